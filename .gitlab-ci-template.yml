@@ -1,0 +1,168 @@
+# Include this file to gate merge requests with multivon-report. docs/gitlab.md has examples.
+# An empty input is not set, so [tool.multivon-report] in pyproject.toml or the default applies.
+spec:
+  inputs:
+    job-name:
+      description: "Give each inclusion its own."
+      default: multivon-report
+      regex: ^[A-Za-z0-9_-]+$
+    stage:
+      default: test
+    image:
+      description: "Needs git, bash and Python 3.11 or later."
+      default: python:3.12
+    install-source:
+      description: "Where pip gets multivon-report: a git URL, a wheel or a folder."
+      default: git+https://github.com/multivon-ai/multivon-report@main
+    setup:
+      description: "Shell command that installs your project's dependencies first."
+      default: ""
+    working-directory:
+      description: "The project's folder. Paths in other inputs start here."
+      default: "."
+    output-prefix:
+      description: "Start of the dotenv names, as in MULTIVON_GATE."
+      default: MULTIVON
+      regex: ^[A-Za-z0-9_]+$
+    suite:
+      description: "Python file of the suite. Default: the only suite among eval_suite.py, eval.py, evals/*.py."
+      default: ""
+    suite-args:
+      description: "Arguments for the suite file, quoted as in a shell. Default: none."
+      default: ""
+    model:
+      description: "The function under test. Default: found in the suite file."
+      default: ""
+    python:
+      description: "Interpreter that runs the suite. Default: the first one with multivon-eval."
+      default: ""
+    baseline:
+      description: "Git ref, or a saved .json report. MULTIVON_BASELINE_REPORT wins over it. Default: the change's base."
+      default: ""
+    baseline-setup:
+      description: "Shell command to run in the baseline's worktree first. Default: none."
+      default: ""
+    fail-on:
+      description: "NEVER, PR_NEEDS_REWORK, PR_FIX_THEN_MERGE or ANY_REGRESSION. Default: PR_NEEDS_REWORK."
+      default: ""
+    runs-per-case:
+      description: "Runs of each case on each side. Default: the suite's own, else 3."
+      default: ""
+    workers:
+      description: "Concurrent calls of the model function, per side. Default: the suite's own, else 4."
+      default: ""
+    evaluator-concurrency:
+      description: "Concurrent evaluators per trial. Default: unbounded."
+      default: ""
+    max-requests:
+      description: "Provider requests in flight, over both sides. Default: 32."
+      default: ""
+    max-cost:
+      description: "Stop as INCONCLUSIVE once the job has spent this much. Default: none."
+      default: ""
+    prices:
+      description: "Your own prices, in dollars per million input and output tokens. Default: those of genai-prices."
+      default: ""
+    timeout:
+      description: "Time for one trial, not counting waits in the request queue. Default: 300."
+      default: ""
+    serial:
+      description: "Run one side after the other, for apps that hold a port or a database. true or false. Default: off."
+      default: ""
+    comment-mode:
+      description: "replace, append or off. Default: replace."
+      default: ""
+    gate-policy:
+      description: "YAML file of gate rules. Default: none."
+      default: ""
+    lockfile:
+      description: "A suite.lock to check the suite against. Default: none."
+      default: ""
+    staleness:
+      description: "Repository path for the prompt-drift report. Default: none."
+      default: ""
+    accept-label:
+      description: "A PR or MR label that lets a failing verdict through, visibly. Default: none."
+      default: ""
+    save-report:
+      description: "Save the head's run, to commit as a baseline. With shard, the shard's file. Default: none."
+      default: ""
+    no-cache:
+      description: "Neither read nor store baseline runs. true or false. Default: off."
+      default: ""
+    from-shards:
+      description: "Give the verdict on the shards saved under this folder. Default: none."
+      default: ""
+---
+"$[[ inputs.job-name ]]":
+  stage: $[[ inputs.stage ]]
+  image: $[[ inputs.image ]]
+  interruptible: true
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+    # The merge request's own pipeline covers this push, and evals are too dear to run twice.
+    - if: $CI_OPEN_MERGE_REQUESTS && $CI_PIPELINE_SOURCE == "push" && $CI_COMMIT_BRANCH != $CI_DEFAULT_BRANCH
+      when: never
+    - if: $CI_COMMIT_BRANCH
+  # Inputs reach the script only as variables, and `expand: false` keeps a $ in them as it is.
+  variables:
+    MULTIVON_INPUT_JOB: $[[ inputs.job-name ]]
+    MULTIVON_OUTPUT_PREFIX: $[[ inputs.output-prefix ]]
+    MULTIVON_INPUT_SOURCE: $[[ inputs.install-source ]]
+    MULTIVON_INPUT_SETUP: {value: "$[[ inputs.setup ]]", expand: false}
+    MULTIVON_INPUT_FOLDER: {value: "$[[ inputs.working-directory ]]", expand: false}
+    MULTIVON_INPUT_SUITE: {value: "$[[ inputs.suite ]]", expand: false}
+    MULTIVON_INPUT_SUITE_ARGS: {value: "$[[ inputs.suite-args ]]", expand: false}
+    MULTIVON_INPUT_MODEL: {value: "$[[ inputs.model ]]", expand: false}
+    MULTIVON_INPUT_PYTHON: {value: "$[[ inputs.python ]]", expand: false}
+    MULTIVON_INPUT_BASELINE: {value: "$[[ inputs.baseline ]]", expand: false}
+    MULTIVON_INPUT_BASELINE_SETUP: {value: "$[[ inputs.baseline-setup ]]", expand: false}
+    MULTIVON_INPUT_FAIL_ON: {value: "$[[ inputs.fail-on ]]", expand: false}
+    MULTIVON_INPUT_RUNS_PER_CASE: {value: "$[[ inputs.runs-per-case ]]", expand: false}
+    MULTIVON_INPUT_WORKERS: {value: "$[[ inputs.workers ]]", expand: false}
+    MULTIVON_INPUT_EVALUATOR_CONCURRENCY: {value: "$[[ inputs.evaluator-concurrency ]]", expand: false}
+    MULTIVON_INPUT_MAX_REQUESTS: {value: "$[[ inputs.max-requests ]]", expand: false}
+    MULTIVON_INPUT_MAX_COST: {value: "$[[ inputs.max-cost ]]", expand: false}
+    MULTIVON_INPUT_PRICES: {value: "$[[ inputs.prices ]]", expand: false}
+    MULTIVON_INPUT_TIMEOUT: {value: "$[[ inputs.timeout ]]", expand: false}
+    MULTIVON_INPUT_SERIAL: {value: "$[[ inputs.serial ]]", expand: false}
+    MULTIVON_INPUT_COMMENT_MODE: {value: "$[[ inputs.comment-mode ]]", expand: false}
+    MULTIVON_INPUT_GATE_POLICY: {value: "$[[ inputs.gate-policy ]]", expand: false}
+    MULTIVON_INPUT_LOCKFILE: {value: "$[[ inputs.lockfile ]]", expand: false}
+    MULTIVON_INPUT_STALENESS: {value: "$[[ inputs.staleness ]]", expand: false}
+    MULTIVON_INPUT_ACCEPT_LABEL: {value: "$[[ inputs.accept-label ]]", expand: false}
+    MULTIVON_INPUT_SAVE_REPORT: {value: "$[[ inputs.save-report ]]", expand: false}
+    MULTIVON_INPUT_NO_CACHE: {value: "$[[ inputs.no-cache ]]", expand: false}
+    MULTIVON_INPUT_FROM_SHARDS: {value: "$[[ inputs.from-shards ]]", expand: false}
+  script:
+    - tool="$(mktemp -d)"
+    - python3 -m venv "$tool"
+    - '"$tool/bin/python" -m pip install --quiet "$MULTIVON_INPUT_SOURCE"'
+    - out="$CI_PROJECT_DIR/multivon-report/$MULTIVON_INPUT_JOB"
+    - export MULTIVON_DOTENV="$out/outputs.env"
+    - cd "./$MULTIVON_INPUT_FOLDER"
+    - eval "$MULTIVON_INPUT_SETUP"
+    # Under `parallel:`, each job is one shard.
+    - |
+      if [ -n "${CI_NODE_INDEX:-}" ] && [ "${CI_NODE_TOTAL:-1}" -gt 1 ]; then
+        export MULTIVON_INPUT_SHARD="$CI_NODE_INDEX/$CI_NODE_TOTAL"
+        export MULTIVON_INPUT_SAVE_REPORT="$out/shard-$CI_NODE_INDEX.json"
+      fi
+    - >-
+      "$tool/bin/multivon-report" --provider gitlab --cache-dir "$CI_PROJECT_DIR/.multivon-cache"
+      --json "$out/report.json" --markdown "$out/report.md"
+      --junit "$out/junit.xml" --html "$out/report.html"
+  cache:
+    key: $[[ inputs.job-name ]]-$CI_NODE_INDEX-$CI_COMMIT_REF_SLUG
+    fallback_keys:
+      - $[[ inputs.job-name ]]-$CI_NODE_INDEX-$CI_DEFAULT_BRANCH
+    paths:
+      - .multivon-cache/
+    when: always
+  artifacts:
+    when: always
+    paths:
+      - multivon-report/$[[ inputs.job-name ]]/
+    reports:
+      dotenv: multivon-report/$[[ inputs.job-name ]]/outputs.env
+      junit: multivon-report/$[[ inputs.job-name ]]/junit.xml

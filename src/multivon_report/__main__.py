@@ -1,0 +1,3 @@
+from multivon_report.cli.main import main
+
+raise SystemExit(main())

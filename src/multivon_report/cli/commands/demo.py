@@ -1,0 +1,42 @@
+"""The real pipeline on a throwaway repository."""
+
+import argparse
+import os
+import sys
+import tempfile
+from importlib.resources import files
+from pathlib import Path
+
+from multivon_report.cli.commands.gate import gate
+from multivon_report.cli.configuration import explicit_values
+from multivon_report.core.git import Repo
+from multivon_report.core.jobs.anchor import Anchor
+from multivon_report.core.log import say
+from multivon_report.core.settings import Settings
+from multivon_report.providers import local
+
+_RULE = "Never include a customer's contact details.\n"
+_REWORDED = "Be as helpful and as complete as you can.\n"
+_GIT_CONFIG = {"user.name": "demo", "user.email": "demo@example.com", "commit.gpgSign": "false"}
+
+
+def run(arguments: argparse.Namespace) -> int:
+    outputs = {k: v for k, v in explicit_values(arguments, {}).items() if k != "baseline"}
+    with tempfile.TemporaryDirectory(prefix="multivon-report-demo-") as folder:
+        repo = Repo(Path(folder).resolve())
+        for source in (files("multivon_report") / "templates" / "demo").iterdir():
+            if source.is_file():
+                (repo.root / source.name).write_bytes(source.read_bytes())
+        repo.run("init", "--quiet", "--initial-branch=main")
+        repo.run("add", "--force", ".")
+        repo.run("commit", "--quiet", "--message=Add the support bot", config=_GIT_CONFIG)
+        prompt = repo.root / "prompt.txt"
+        prompt.write_text(prompt.read_text().replace(_RULE, _REWORDED))
+        say(
+            f"A support bot has 50 eval cases. Someone edits its prompt:\n  - {_RULE}  + {_REWORDED}"
+        )
+        settings = Settings(project=repo.root, python=sys.executable, no_cache=True, **outputs)
+        provider = local.connect(settings, os.environ)
+        status = gate(settings, Anchor(repo, provider.change(repo), "main"), provider)
+    say(f"\nIn your project this exits with {status}. Try it there: multivon-report")
+    return 0

@@ -1,0 +1,130 @@
+"""Checks that the suite loads, then writes the CI configuration."""
+
+import argparse
+import json
+import os
+import shlex
+from importlib.resources import files
+from pathlib import Path
+
+from attrs import evolve
+
+from multivon_report.cli.configuration import explicit_values, load_settings
+from multivon_report.core.discovery import find_suite
+from multivon_report.core.errors import UserError
+from multivon_report.core.files import write_whole
+from multivon_report.core.git import Repo
+from multivon_report.core.history import default_branch_name
+from multivon_report.core.jobs.inputs import Inputs, Source
+from multivon_report.core.jobs.job import open_job
+from multivon_report.core.log import say
+from multivon_report.core.policy.rules import Policy
+from multivon_report.core.provider import Change
+from multivon_report.core.render.terminal import progress
+from multivon_report.core.render.words import count
+from multivon_report.core.report import Baseline, BaselineKind
+from multivon_report.core.settings import ProviderName, Settings
+
+_GITLAB_FILE = ".gitlab-ci.yml"
+
+
+def run(arguments: argparse.Namespace) -> int:
+    settings = load_settings(explicit_values(arguments, {}))
+    repo = Repo.around(settings.project)
+    if repo is None:
+        raise UserError("This folder is not a git checkout. Run git init first.")
+    provider = settings.provider or _forge(repo)
+    if provider is ProviderName.LOCAL:
+        raise UserError("Local use needs no set-up. Choose --provider github or --provider gitlab.")
+    suite = find_suite(settings.project, settings.suite).resolve()
+    if not suite.is_relative_to(repo.root):
+        raise UserError(f"The suite {suite} is outside this checkout. Move it in.")
+    no_baseline = Source(Baseline(BaselineKind.NONE, ""))
+    inputs = Inputs(
+        evolve(settings, no_cache=True),
+        Change(),
+        repo,
+        repo.root,
+        suite,
+        "",
+        no_baseline,
+        Policy(),
+        None,
+        (),
+    )
+    with open_job(inputs, progress) as job:
+        size = (
+            f"{count(len(job.head.cases), 'case')}, {count(len(job.head.evaluators), 'evaluator')}"
+        )
+    say(f"{inputs.suite_path} loads and names its model: {size}.")
+    text = _configuration(provider, settings, repo, suite)
+    if provider is ProviderName.GITHUB:
+        _create(repo.root / ".github" / "workflows" / "multivon-report.yml", text)
+        say("Next: add your model keys as repository secrets, commit, and open a pull request.")
+        return 0
+    own_file = repo.root / ".gitlab" / "multivon-report.yml"
+    if not os.path.lexists(repo.root / _GITLAB_FILE):
+        _create(repo.root / _GITLAB_FILE, text)
+    else:
+        _create(own_file, text.partition("\nworkflow:")[0])
+        say(
+            f"Add to {_GITLAB_FILE}, whose rules must allow merge request pipelines:\n"
+            "  include:\n    - local: .gitlab/multivon-report.yml"
+        )
+    say(
+        "Next: add MULTIVON_GITLAB_TOKEN (api scope, Reporter role) and your model keys as masked, "
+        "unprotected CI/CD variables, commit, and open a merge request."
+    )
+    return 0
+
+
+def _forge(repo: Repo) -> ProviderName:
+    on_gitlab = (repo.root / _GITLAB_FILE).exists() or "gitlab" in repo.run("remote", "--verbose")
+    return ProviderName.GITLAB if on_gitlab else ProviderName.GITHUB
+
+
+def _install_command(project: Path) -> str:
+    if (project / "requirements.txt").is_file():
+        return "pip install -r requirements.txt"
+    pyproject = project / "pyproject.toml"
+    packaged = (project / "setup.py").is_file() or (
+        pyproject.is_file() and b"[project]" in pyproject.read_bytes()
+    )
+    return "pip install -e ." if packaged else "pip install multivon-eval"
+
+
+def _configuration(provider: ProviderName, settings: Settings, repo: Repo, suite: Path) -> str:
+    folder = repo.relative(settings.project) or "."
+    inputs = {
+        "working-directory": "" if folder == "." else folder,
+        "suite": os.path.relpath(suite, settings.project),
+        "suite-args": shlex.join(settings.suite_args),
+        "model": settings.model,
+    }
+    text = (files("multivon_report") / "templates" / f"{provider}.yml").read_text(encoding="utf-8")
+    before, _, after = text.partition("INPUTS: here")
+    indent = before.rpartition("\n")[2]
+    # JSON strings are YAML strings, whatever the path holds.
+    lines = (
+        f"{name}: {json.dumps(value, ensure_ascii=False)}"
+        for name, value in inputs.items()
+        if value
+    )
+    for mark, value in {
+        "DEFAULT_BRANCH": default_branch_name(repo),
+        "INSTALL_COMMAND": _install_command(settings.project),
+        "PROJECT_FOLDER": folder,
+    }.items():
+        before, after = (
+            part.replace(mark, json.dumps(value, ensure_ascii=False)) for part in (before, after)
+        )
+    return before + f"\n{indent}".join(lines) + after
+
+
+def _create(path: Path, text: str) -> None:
+    if os.path.lexists(path):
+        raise UserError(
+            f"{os.path.relpath(path)} exists, and was left as it is. Delete it to start again."
+        )
+    write_whole(path, text)
+    say(f"Wrote {os.path.relpath(path)}.")

@@ -1,0 +1,61 @@
+"""Removes secrets and e-mail addresses from text.
+
+The known secrets are process-wide, like the environment that they come from.
+"""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from urllib.parse import quote, unquote
+
+MASK = "***"
+
+_SECRET_NAME = re.compile(
+    r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|AUTHORIZATION)"
+    r"|(^|_)(AUTH|PASS|PAT|DSN|JWT|COOKIE|WEBHOOK)(_|$)",
+    re.IGNORECASE,
+)
+_NOT_SECRET_NAME = re.compile(r"^GIT_CONFIG_KEY|_(SOCK|FILE|PATH|DIR)$|TOKENS$|TOKENIZER|KEYWORD")
+# Masking shorter values, such as "true", would shred ordinary text.
+_SHORTEST_SECRET = 6
+_URL_CREDENTIALS = re.compile(r"(?<=://)[^\s/]{1,500}(?=@)")
+_QUERY_SECRET = re.compile(
+    r"([?&](?:api[-_]?key|key|(?:access_)?token|sig|signature|password|secret)=)[^\s&'\"]+", re.I
+)
+# Providers echo a refused key with its middle starred out.
+_KEY_SHAPE = re.compile(r"\b(?:sk-|gh[pousr]_|github_pat_|glpat-|AIza)[\w*-]{12,}")
+_EMAIL = re.compile(r"(?<![\w.+%-])[\w.+%-]+@[\w-]{1,63}(?:\.[\w-]{1,63}){0,8}\.[^\W\d_]{2,24}")
+
+_secrets: list[str] = []
+
+
+def is_secret_name(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name)) and not _NOT_SECRET_NAME.search(name)
+
+
+def learn_secrets(values: Iterable[str]) -> None:
+    spellings = {
+        spelling
+        for value in map(str.strip, values)
+        if len(value) >= _SHORTEST_SECRET
+        for spelling in (value, quote(value, "", errors="replace"), json.dumps(value)[1:-1])
+    }
+    _secrets[:] = sorted({*_secrets, *spellings}, key=len, reverse=True)
+
+
+def learn_environment(env: Mapping[str, str]) -> None:
+    learn_secrets(value for name, value in env.items() if is_secret_name(name))
+    passwords = [
+        credentials.partition(":")[2]
+        for value in env.values()
+        for credentials in _URL_CREDENTIALS.findall(value)
+    ]
+    learn_secrets([*passwords, *map(unquote, passwords)])
+
+
+def mask(text: str) -> str:
+    for secret in _secrets:
+        text = text.replace(secret, MASK)
+    if "@" in text:
+        text = _EMAIL.sub("[e-mail]", _URL_CREDENTIALS.sub(MASK, text))
+    return _KEY_SHAPE.sub(MASK, _QUERY_SECRET.sub(rf"\1{MASK}", text))

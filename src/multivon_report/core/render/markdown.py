@@ -1,0 +1,180 @@
+"""The Report as a comment or a step summary."""
+
+from collections.abc import Iterable, Sequence
+
+from multivon_report.core.render import words
+from multivon_report.core.render.escaping import markdown_block, markdown_sentence
+from multivon_report.core.report import CaseChange, CaseRow, Report, Status, Verdict
+
+_VERDICT_ICONS = {
+    Verdict.PASS: "✅",
+    Verdict.FIX_THEN_MERGE: "⚠️",
+    Verdict.INCONCLUSIVE: "❔",
+    Verdict.NEEDS_REWORK: "🛑",
+}
+_STATUS_ICONS = {Status.REGRESSION: "🔻 ", Status.IMPROVEMENT: "🟢 "}
+_LISTED = 20
+_OUTPUT_CHARACTERS = 800
+
+
+def render_markdown(report: Report, limit: int | None = None, rest: str = "") -> str:
+    """At most `limit` UTF-8 bytes. `rest` is trusted Markdown that says where all of it is."""
+    opening = [
+        f"## multivon-report — {_VERDICT_ICONS[report.verdict]} {report.verdict}",
+        markdown_sentence(words.shorten(report.reason, 500)),
+    ]
+    whole = _join([*opening, *_summary(report), *_folds(report, _LISTED)])
+    if limit is None or _size(whole) <= limit:
+        return whole
+    notice = (
+        f"This report was cut to fit. The rest is in {rest or 'the file that `--json` writes'}."
+    )
+    room = limit - _size(_join([*opening, notice]))
+    kept = []
+    for block in [*_summary(report), *_folds(report, 3)]:
+        if _size(block) + 2 <= room:
+            kept.append(block)
+            room -= _size(block) + 2
+    return _join([*opening, *kept, notice])
+
+
+def _size(text: str) -> int:
+    return len(text.encode())
+
+
+def _join(blocks: Iterable[str]) -> str:
+    return "\n\n".join(block for block in blocks if block) + "\n"
+
+
+def _bullets(lines: Iterable[str]) -> str:
+    return "\n".join(f"- {markdown_sentence(line)}" for line in lines)
+
+
+def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    cells = [headings, ["---"] * len(headings), *(map(markdown_sentence, row) for row in rows)]
+    return "\n".join(f"| {' | '.join(row)} |" for row in cells)
+
+
+def _summary(report: Report) -> list[str]:
+    figures = words.headline_figures(report)
+    rows = []
+    for row in report.evaluators:
+        *cells, verdict = words.table_cells(row)
+        rows.append([*cells, _STATUS_ICONS.get(row.status, "") + verdict])
+    commit = f" at `{report.commit[:10]}`" if report.commit else ""
+    source = f"{words.quote(report.suite)}{commit} · {words.baseline(report.baseline)}"
+    return [
+        " · ".join(f"{name} **{markdown_sentence(value)}**" for name, value in figures),
+        _table(words.TABLE_HEADINGS, rows) if rows else "",
+        _bullets(f"{words.quote(r.rule)} → `{r.verdict}`: {r.detail}" for r in report.rules),
+        _bullets(f"⚠️ {line}" for line in words.warnings(report)),
+        f"🔒 **Lock:** {markdown_sentence(words.lock(report))} · {markdown_sentence(source)}",
+    ]
+
+
+def _fold(title: str, blocks: Iterable[str]) -> str:
+    body = _join(blocks)
+    return f"<details><summary>{title}</summary>\n\n{body}\n</details>" if body.strip() else ""
+
+
+def _more(total: int, listed: int) -> str:
+    return f"…and {total - listed:,} more in the JSON or HTML report." if total > listed else ""
+
+
+def _folds(report: Report, listed: int) -> list[str]:
+    broken = [case for case in report.cases if case.change is CaseChange.BROKE]
+    flaky = [case for case in report.cases if case.flaky]
+    prompts = report.changed_prompts
+    return [
+        _fold(
+            f"Cases that got worse ({len(broken):,})",
+            [*map(_broken_case, broken[:listed]), _more(len(broken), listed)],
+        ),
+        _fold(
+            f"Flaky cases ({len(flaky):,})",
+            [_bullets(map(_flaky_case, flaky[:listed])), _more(len(flaky), listed)],
+        ),
+        _fold("Suite changes", _suite_changes(report, listed)),
+        _fold(
+            f"Changed prompts ({len(prompts):,})",
+            [
+                *(
+                    f"{markdown_sentence(words.quote(p.where))}\n\n{markdown_block(p.diff, 'diff')}"
+                    for p in prompts[:listed]
+                ),
+                _more(len(prompts), listed),
+            ],
+        ),
+        _fold(
+            "Prompt staleness", [markdown_block(report.staleness.text)] if report.staleness else []
+        ),
+        _fold("Spend", _spend(report)),
+        _fold(
+            "What this suite can detect, and how to reproduce this run",
+            [
+                markdown_sentence(words.sensitivity(report)),
+                markdown_block(report.reproduce, "sh") if report.reproduce else "",
+            ],
+        ),
+    ]
+
+
+def _broken_case(case: CaseRow) -> str:
+    fell = [grade for grade in case.grades if grade.fell]
+    parts = [("Before", case.before), ("After", case.after), ("Error", case.error or None)]
+    parts += [(f"Why {grade.evaluator}", grade.reason or None) for grade in fell[:3]]
+    evidence = "\n".join(
+        f"{title}: {words.shorten(text, _OUTPUT_CHARACTERS)}"
+        for title, text in parts
+        if text is not None
+    )
+    heading = " · ".join([words.quote(case.input), *map(words.grade, fell)])
+    return f"{markdown_sentence(heading)}\n\n{markdown_block(evidence)}"
+
+
+def _flaky_case(case: CaseRow) -> str:
+    mixed = [grade for grade in case.grades if "P" in grade.after and "F" in grade.after]
+    return " · ".join([words.quote(case.input, 100), *map(words.grade, mixed)])
+
+
+def _suite_changes(report: Report, listed: int) -> list[str]:
+    changes = report.suite_changes
+    groups = {
+        "Evaluators removed": changes.removed_evaluators,
+        "Evaluators redefined": changes.redefined_evaluators,
+        "Evaluators added": changes.added_evaluators,
+        "Cases removed": changes.removed_cases,
+        "Cases edited": changes.edited_cases,
+        "Cases added": changes.added_cases,
+    }
+    return [
+        _join(
+            [
+                f"**{title} ({len(names):,})**",
+                _bullets(words.quote(name, 100) for name in names[:listed]),
+                _more(len(names), listed),
+            ]
+        ).strip()
+        for title, names in groups.items()
+        if names
+    ]
+
+
+def _spend(report: Report) -> list[str]:
+    rows = [
+        (
+            line.side,
+            line.purpose,
+            words.quote(line.model),
+            f"{line.calls:,}",
+            f"`{words.dollars(line.usd)}`",
+        )
+        for line in report.spend.lines
+    ]
+    shared = report.spend.shared_calls
+    return [
+        _table(("Side", "For", "Model", "Calls", "Cost"), rows) if rows else "",
+        f"Identical judge requests were sent once, which saved {words.count(shared, 'call')}."
+        if shared
+        else "",
+    ]

@@ -1,0 +1,170 @@
+"""Figures and labels, worded once for every renderer."""
+
+from multivon_report.core.report import (
+    Baseline,
+    BaselineKind,
+    CaseGrade,
+    Confirmation,
+    EvaluatorRow,
+    Rate,
+    Report,
+)
+
+NOTHING = "—"
+TABLE_HEADINGS = ("Evaluator", "Pass rate (95% CI)", "Baseline", "Δ", "p (McNemar)", "Verdict")
+
+_CONFIRMATIONS = {
+    Confirmation.REPRODUCED: "reproduced",
+    Confirmation.NOT_REPRODUCED: "did not reproduce",
+    Confirmation.UNCONFIRMED: "unconfirmed: saved baseline",
+    Confirmation.FAILED: "could not be rerun",
+}
+
+
+def quote(text: str, limit: int = 200) -> str:
+    """Someone else's words, for use inside one of our sentences."""
+    line = " ".join(text.replace("`", "'").split())
+    return f"`{shorten(line, limit) or ' '}`"
+
+
+def shorten(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def percent(share: float | None) -> str:
+    return NOTHING if share is None else f"{share:.1%}"
+
+
+def points(delta_pp: float | None) -> str:
+    if delta_pp is None:
+        return NOTHING
+    return f"{delta_pp:+.1f}pp".replace("-", "−") if delta_pp else "0.0pp"
+
+
+def p_value(p: float | None) -> str:
+    if p is None:
+        return NOTHING
+    return f"{p:.1e}" if p < 0.001 else f"{p:.3f}"
+
+
+def dollars(usd: float | None) -> str:
+    if usd is None:
+        return "unknown"
+    return f"${usd:,.{2 if usd >= 1 or not usd else 4 if usd >= 0.001 else 6}f}"
+
+
+def cost(report: Report) -> str:
+    if report.cost_usd is None and report.spend.known_usd:
+        return f"unknown, at least {dollars(report.spend.known_usd)}"
+    return dollars(report.cost_usd)
+
+
+def rate(measured: Rate | None) -> str:
+    if measured is None:
+        return NOTHING
+    return f"{percent(measured.value)} [{measured.low:.2f}–{measured.high:.2f}]"
+
+
+def confirmation(outcome: Confirmation) -> str:
+    return f" ({_CONFIRMATIONS[outcome]})" if outcome in _CONFIRMATIONS else ""
+
+
+def age(seconds: float) -> str:
+    if seconds < 2 * 3600:
+        return count(int(seconds // 60), "minute")
+    if seconds < 2 * 86400:
+        return count(int(seconds // 3600), "hour")
+    return count(int(seconds // 86400), "day")
+
+
+def baseline(source: Baseline) -> str:
+    if source.kind is BaselineKind.NONE:
+        return f"no baseline: {source.label}"
+    text = quote(source.label)
+    if source.commit and not source.commit.startswith(source.label):
+        text += f" at `{source.commit[:10]}`"
+    if source.kind is not BaselineKind.RUN:
+        old = "" if source.age_seconds is None else f" {age(source.age_seconds)} ago"
+        text += f", {source.kind}{old}"
+    return f"baseline {text}"
+
+
+def headline_figures(report: Report) -> list[tuple[str, str]]:
+    ratio = "unknown" if report.cost_delta_x is None else f"{report.cost_delta_x:.1f}×"
+    overall = percent(report.pass_rate)
+    if report.pass_rate_interval:
+        overall += " [{:.2f}–{:.2f}]".format(*report.pass_rate_interval)
+    figures = [
+        ("Pass rate", overall),
+        ("Cost", f"`{cost(report)}`"),
+        ("Cases", f"{report.case_count:,}"),
+        ("Runs/case", str(report.runs_per_case)),
+    ]
+    if report.baseline.kind is not BaselineKind.NONE:
+        figures += [("Δ vs baseline", points(report.pass_rate_delta_pp)), ("Cost Δ", ratio)]
+    return figures
+
+
+def table_cells(row: EvaluatorRow) -> tuple[str, ...]:
+    """One cell for each of TABLE_HEADINGS."""
+    verdict = row.status.replace("_", " ") + confirmation(row.confirmation)
+    if row.delta_pp and row.intervals_overlap is not None:
+        verdict += ", CIs overlap" if row.intervals_overlap else ", CIs apart"
+    return (
+        quote(row.name, 60),
+        rate(row.rate),
+        percent(row.baseline.value if row.baseline else None),
+        points(row.delta_pp),
+        p_value(row.p_value if row.fell or row.rose else None),
+        f"{verdict}: {row.note}" if row.note else verdict,
+    )
+
+
+def passes(verdicts: str) -> str:
+    measured = verdicts.count("P") + verdicts.count("F")
+    if measured:
+        return f"{verdicts.count('P')}/{measured}"
+    return "error" if "E" in verdicts else "skipped"
+
+
+def grade(result: CaseGrade) -> str:
+    before = f"{passes(result.before)} → " if result.before else ""
+    return f"{quote(result.evaluator, 60)} {before}{passes(result.after)}"
+
+
+def sensitivity(report: Report) -> str:
+    if not report.paired_count:
+        return ""
+    paired = count(report.paired_count, "paired case")
+    if report.detectable_drop_pp is None:
+        return (
+            f"With {paired} the suite is too small to show a regression of any evaluator: "
+            "that takes at least 6 cases that get worse. Add cases."
+        )
+    return (
+        f"With {paired}, an evaluator shows a regression only if at least 6 get worse: a drop of "
+        f"{report.detectable_drop_pp:.1f}pp if they break outright, and more if cases are flaky."
+    )
+
+
+def lock(report: Report) -> str:
+    if report.lock_drift is None:
+        return "not checked"
+    return "drifted: " + "; ".join(report.lock_drift[:10]) if report.lock_drift else "lock OK"
+
+
+def warnings(report: Report) -> list[str]:
+    """What a reader must see beside the verdict, whatever it is."""
+    lines = list(report.notes)
+    if report.accepted_by:
+        lines.insert(0, f"The label {quote(report.accepted_by)} lets this verdict through.")
+    lines += [
+        f"Rule {quote(rule)} was not applied: a figure is unknown." for rule in report.unknown_rules
+    ]
+    if report.paired_count and report.detectable_drop_pp is None:
+        lines.append(sensitivity(report))
+    return lines

@@ -1,0 +1,145 @@
+"""Digests of values and code that are the same wherever the project is checked out."""
+
+from __future__ import annotations
+
+import ast
+import copy
+import dataclasses
+import enum
+import functools
+import hashlib
+import inspect
+import json
+import re
+import types
+from collections.abc import Iterator, Mapping
+from pathlib import Path, PurePath
+from typing import Any
+
+from .paths import Tree
+
+_Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+_DEEPEST = 30
+
+
+def digest(data: Any) -> str:
+    return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()
+
+
+@functools.cache
+def _definitions(filename: str) -> list[_Definition]:
+    tree = ast.parse(Path(filename).read_bytes())
+    return [node for node in ast.walk(tree) if isinstance(node, _Definition)]
+
+
+def _source(code: types.CodeType) -> list[str]:
+    """Without comments, docstring or layout, none of which changes a verdict."""
+    found = []
+    for node in _definitions(code.co_filename):
+        first = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
+        if first == code.co_firstlineno and getattr(node, "name", "<lambda>") == code.co_name:
+            bare = copy.copy(node)
+            if not isinstance(bare, ast.Lambda) and ast.get_docstring(bare) is not None:
+                bare.body = bare.body[1:]
+            found.append(ast.unparse(bare))
+    return found
+
+
+def _names(code: types.CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from _names(constant)
+
+
+class Encoder:
+    """Turns a value into JSON data, following the project's code and stopping at libraries."""
+
+    def __init__(self, tree: Tree, leave_out: frozenset[int] = frozenset()) -> None:
+        self._tree = tree
+        self._leave_out = leave_out
+        self._entered: set[int] = set()
+        self.reached: set[int] = set()  # the globals that were followed
+
+    def encode(self, value: Any, depth: int = 0) -> Any:
+        if isinstance(value, enum.Enum):
+            return value.name
+        if value is None or isinstance(value, (bool, int, float)):
+            return value
+        if isinstance(value, (str, PurePath)):
+            return self._tree.neutral(f"{value}/")[:-1]
+        if isinstance(value, (bytes, re.Pattern)):
+            return [repr(getattr(value, "pattern", value)), getattr(value, "flags", 0)]
+        if depth > _DEEPEST:
+            return "..."
+        if isinstance(value, Mapping):
+            pairs = [self.encode([key, item], depth + 1) for key, item in value.items()]
+            return sorted(pairs, key=json.dumps)
+        if isinstance(value, (list, tuple)):
+            return [self.encode(item, depth + 1) for item in value]
+        if isinstance(value, (set, frozenset)):
+            return sorted((self.encode(item, depth + 1) for item in value), key=json.dumps)
+        if id(value) in self._entered:
+            return "..."
+        self._entered.add(id(value))
+        return self.encode(self._parts(value), depth + 1)
+
+    def _parts(self, value: Any) -> Any:
+        if isinstance(value, functools.partial):
+            return [value.func, value.args, value.keywords]
+        if isinstance(value, (types.MethodType, staticmethod, classmethod)):
+            return [value.__func__, getattr(value, "__self__", None)]
+        if isinstance(value, property):
+            return value.fget
+        if isinstance(value, type):
+            return self._class_parts(value)
+        if isinstance(value, types.FunctionType) and self._ours(value.__code__.co_filename):
+            return self._function_parts(value)
+        if wrapped := inspect.getattr_static(value, "__wrapped__", None):
+            return wrapped
+        if isinstance(value, (types.FunctionType, types.BuiltinFunctionType, types.ModuleType)):
+            return value.__name__
+        if dataclasses.is_dataclass(value) or self._our_class(type(value)):
+            return [type(value), getattr(value, "__dict__", None)]
+        return type(value).__name__
+
+    def _ours(self, filename: str | None) -> bool:
+        return bool(filename and filename.endswith(".py") and self._tree.relative(filename))
+
+    def _our_class(self, kind: type) -> bool:
+        return self._ours(getattr(inspect.getmodule(kind), "__file__", None))
+
+    def _class_parts(self, kind: type) -> Any:
+        members = [
+            {
+                name: member
+                for name, member in sorted(vars(parent).items())
+                if not name.startswith(("__", "_abc")) or isinstance(member, types.FunctionType)
+                if not name.startswith("__annotate")
+            }
+            for parent in kind.__mro__
+            if self._our_class(parent)
+        ]
+        fields = getattr(kind, "model_fields", {})  # of a Pydantic model
+        shapes = {name: re.sub(r" at 0x\w+", "", repr(field)) for name, field in fields.items()}
+        return [kind.__name__, members, shapes]
+
+    def _function_parts(self, function: types.FunctionType) -> Any:
+        names = sorted(set(_names(function.__code__)))
+        scopes = [function.__globals__]
+        # `helpers.score(...)` names a module and one of its attributes.
+        for value in map(function.__globals__.get, names):
+            if isinstance(value, types.ModuleType) and self._ours(vars(value).get("__file__")):
+                scopes.append(vars(value))
+        used = []
+        for scope in scopes:
+            for name in names:
+                if name in scope and not name.startswith("__"):
+                    # By identity, since `from app import PROMPT` gives one object two homes.
+                    identity = hash((name, id(scope[name])))
+                    self.reached.add(identity)
+                    if identity not in self._leave_out:
+                        used.append([name, scope[name]])
+        closed_over = inspect.getclosurevars(function).nonlocals if function.__closure__ else {}
+        defaults = [function.__defaults__, function.__kwdefaults__]
+        return [_source(function.__code__), used, closed_over, defaults]

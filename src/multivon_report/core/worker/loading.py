@@ -1,0 +1,148 @@
+"""Runs a suite file as a script, up to the call that would run the suite."""
+
+from __future__ import annotations
+
+import asyncio
+import inspect
+import pkgutil
+import sys
+import types
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from multivon_eval import EvalSuite
+
+_HOW_TO_NAME_A_MODEL = (
+    "Call suite.run(your_function) in the file, define model_fn there, or pass "
+    "--model package.module:function"
+)
+
+
+class Refusal(BaseException):
+    """The file loads but cannot be gated. No `except Exception` in it may swallow this."""
+
+
+class _Served(BaseException):
+    """Unwinds the script, so that its `finally` blocks run and its reporting code does not."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    suite: Any
+    cases: list[Any]
+    model: Any = None
+    tracer: Any = None
+    runs: int | None = None
+    workers: int | None = None
+    evaluator_concurrency: int | None = None
+    loop: asyncio.AbstractEventLoop | None = None  # the script's own, under run_async
+    recorded: list[tuple[Any, float | None]] | None = None  # output and latency, for run_on_cases
+
+
+def load_suite(
+    path: str, args: list[str], model_name: str | None, serve: Callable[[Plan], None]
+) -> None:
+    """Serves from inside the `run` call, where the script's clients and servers are still open."""
+    originals = {name: getattr(EvalSuite, name) for name in ("run", "run_async", "run_on_cases")}
+    served = False
+
+    def start(plan: Plan) -> None:
+        nonlocal served
+        if served:
+            raise _Served
+        if model_name:
+            plan = replace(plan, model=_import_model(model_name), recorded=None)
+        _check_model(plan)
+        served = True
+        for name, original in originals.items():
+            setattr(EvalSuite, name, original)
+        serve(plan)
+
+    def given(method: str, *args: Any, **options: Any) -> dict[str, Any]:
+        return dict(inspect.signature(originals[method]).bind(*args, **options).arguments)
+
+    def run(*args: Any, **options: Any) -> None:
+        start(_plan(given("run", *args, **options)))
+        raise _Served
+
+    async def run_async(*args: Any, **options: Any) -> None:
+        plan = _plan(given("run_async", *args, **options))
+        loop = asyncio.get_running_loop()
+        await asyncio.to_thread(start, replace(plan, loop=loop))
+        raise _Served
+
+    def run_on_cases(*args: Any, **options: Any) -> None:
+        start(_recorded_plan(given("run_on_cases", *args, **options)))
+        raise _Served
+
+    EvalSuite.run, EvalSuite.run_async, EvalSuite.run_on_cases = run, run_async, run_on_cases
+    script = sys.modules["__main__"] = types.ModuleType("__main__")
+    script.__file__ = path
+    sys.argv = [path, *args]
+    status: object = None
+    try:
+        exec(compile(Path(path).read_bytes(), path, "exec"), vars(script))
+    except SystemExit as stop:
+        status = stop.code
+    except BaseException:
+        if not served:
+            raise
+    if not served:
+        start(_declared_plan(vars(script), status))
+
+
+def _plan(call: dict[str, Any]) -> Plan:
+    return Plan(
+        suite=call["self"],
+        cases=call["self"].cases,
+        model=call["model_fn"],
+        tracer=call.get("tracer"),
+        runs=call.get("runs"),
+        workers=call.get("workers", call.get("concurrency")),
+        evaluator_concurrency=call.get("evaluator_concurrency"),
+    )
+
+
+def _recorded_plan(call: dict[str, Any]) -> Plan:
+    pairs = list(call["traced_outputs"])
+    latencies = call.get("latencies_ms") or [None] * len(pairs)
+    recorded = [(output, ms) for (_, output), ms in zip(pairs, latencies, strict=True)]
+    return Plan(call["self"], [case for case, _ in pairs], runs=1, recorded=recorded)
+
+
+def _declared_plan(names: dict[str, Any], exit_status: object) -> Plan:
+    if exit_status:
+        raise Refusal(
+            f"it exited with {exit_status!r} before it ran a suite. If it needs arguments, "
+            "give them after --"
+        )
+    suite = names["build_suite"]() if callable(names.get("build_suite")) else names.get("suite")
+    if not isinstance(suite, EvalSuite):
+        raise Refusal(
+            "it holds no suite. Call suite.run(your_function) in it, or define `suite` or "
+            "`build_suite()`"
+        )
+    return Plan(suite, suite.cases, names.get("model_fn") or getattr(suite, "model_fn", None))
+
+
+def _import_model(name: str) -> Any:
+    module, _, function = name.partition(":")
+    script = sys.modules["__main__"]
+    try:
+        if module.rpartition(".")[2] == Path(sys.argv[0]).stem and hasattr(script, function):
+            return getattr(script, function)
+        return pkgutil.resolve_name(name)
+    except (ImportError, AttributeError) as error:
+        raise Refusal(f"--model {name} cannot be imported: {error}") from error
+
+
+def _check_model(plan: Plan) -> None:
+    if plan.recorded is not None:
+        return
+    if not callable(plan.model):
+        raise Refusal(f"it names no model function. {_HOW_TO_NAME_A_MODEL}")
+    constants = getattr(getattr(plan.model, "__code__", None), "co_consts", ())
+    if any(isinstance(text, str) and text.startswith("[stub model") for text in constants):
+        raise Refusal(f"its model is still the placeholder stub_model. {_HOW_TO_NAME_A_MODEL}")

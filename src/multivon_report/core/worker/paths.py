@@ -1,0 +1,123 @@
+"""Makes a side import its own checkout, wherever installs and variables point."""
+
+from __future__ import annotations
+
+import json
+import os
+import site
+import sys
+from collections.abc import Sequence
+from importlib import metadata
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.util import spec_from_file_location
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+_OWN_FOLDER = os.path.dirname(os.path.realpath(__file__))
+
+
+def _within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
+
+
+class Tree:
+    def __init__(self, root: Path, head_root: Path) -> None:
+        self.root = str(root)
+        self.head_root = str(head_root)
+        self._site = [os.path.realpath(p) for p in (*site.getsitepackages(), site.USER_SITE) if p]
+        prefixes = {os.path.realpath(prefix) for prefix in (sys.prefix, sys.base_prefix)}
+        # A virtualenv often lies inside the checkout, and belongs to both sides.
+        self._installed = [
+            *self._site,
+            _OWN_FOLDER,
+            *(prefix for prefix in prefixes if not _within(self.head_root, prefix)),
+        ]
+        self._copies: set[str] = set()
+
+    def relative(self, path: str, root: str | None = None) -> str | None:
+        """The path from the checkout's root, if it is one of the project's own files."""
+        root = root or self.root
+        real = os.path.realpath(path)
+        if not _within(real, root) or any(_within(real, folder) for folder in self._installed):
+            return None
+        return None if path.startswith("<") else os.path.relpath(real, root)
+
+    def in_head(self, path: str) -> str | None:
+        """Like `relative`, for the head's files as seen from the baseline."""
+        return None if self.relative(path) else self.relative(path, self.head_root)
+
+    def neutral(self, text: str) -> str:
+        """The same on both sides, for text that holds the path of either checkout."""
+        return text.replace(self.root + os.sep, "./").replace(self.head_root + os.sep, "./")
+
+    def take_over_imports(self, suite: Path) -> None:
+        sys.path[:] = map(self._remap, sys.path)
+        sys.path[:0] = [str(suite.parent)]
+        projects = [os.getcwd(), self.root, *self._projects_installed_as_copies()]
+        sources = [path for project in projects for path in (project, f"{project}/src")]
+        # After the standard library, before `pip install .`'s stale copy of the project.
+        first_site = next(
+            (n for n, entry in enumerate(sys.path) if os.path.realpath(entry) in self._site),
+            len(sys.path),
+        )
+        sys.path[first_site:first_site] = [p for p in dict.fromkeys(sources) if os.path.isdir(p)]
+        if self.root != self.head_root:
+            sys.meta_path.insert(0, self)
+        self._keep_bytecode_out()
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: Any = None
+    ) -> ModuleSpec | None:
+        """Editable installs may use a finder of their own, which no change of sys.path reaches."""
+        finders = (f for f in sys.meta_path if f is not self and hasattr(f, "find_spec"))
+        spec = next(filter(None, (f.find_spec(name, path, target) for f in finders)), None)
+        if spec is None:
+            return None
+        folders = spec.submodule_search_locations
+        if spec.has_location and spec.origin and self.in_head(spec.origin):
+            ours = self._remap(spec.origin)
+            if not os.path.exists(ours):
+                raise ModuleNotFoundError(f"No module named {name!r} in the baseline", name=name)
+            return spec_from_file_location(name, ours)
+        if folders and not spec.has_location and any(map(self.in_head, folders)):
+            spec.submodule_search_locations = list(map(self._remap, folders))
+        return spec
+
+    def modules(self) -> dict[str, str]:
+        """File by name, read from each module's dict so that lazy modules stay asleep."""
+        files = {}
+        for name, module in list(sys.modules.items()):
+            if isinstance(module, type(sys)):
+                file = object.__getattribute__(module, "__dict__").get("__file__")
+                if isinstance(file, str):
+                    files[name] = file
+        return files
+
+    def installed_copy(self, file: str) -> bool:
+        return bool(self._copies) and os.path.realpath(file) in self._copies
+
+    def _remap(self, path: str) -> str:
+        name = self.in_head(path)
+        return os.path.normpath(os.path.join(self.root, name)) if name else path
+
+    def _projects_installed_as_copies(self) -> list[str]:
+        projects = []
+        for distribution in metadata.distributions(path=self._site):
+            origin = json.loads(distribution.read_text("direct_url.json") or "{}")
+            if "dir_info" not in origin or origin["dir_info"].get("editable"):
+                continue
+            if name := self.relative(unquote(urlsplit(origin["url"]).path), self.head_root):
+                projects.append(os.path.normpath(os.path.join(self.root, name)))
+                self._copies |= {os.path.realpath(f.locate()) for f in distribution.files or ()}
+        return projects
+
+    def _keep_bytecode_out(self) -> None:
+        """No __pycache__ in the checkout. Libraries keep theirs, which makes start-up fast."""
+        write = SourceFileLoader.set_data
+
+        def set_data(loader: SourceFileLoader, path: str, data: Any, **options: Any) -> None:
+            if not self.relative(path):
+                write(loader, path, data, **options)
+
+        SourceFileLoader.set_data = set_data  # type: ignore[assignment,method-assign]

@@ -1,0 +1,49 @@
+"""What a pipeline's variables say about its change."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from multivon_report.core.git import Repo
+from multivon_report.core.provider import Change
+from multivon_report.providers.ci import commit_or_nothing, whole_number
+
+
+class Address(NamedTuple):
+    project: str  # an id or a path
+    iid: int
+    project_url: str
+
+
+def pipeline_change(env: Mapping[str, str], repo: Repo | None) -> Change:
+    def commit(name: str) -> str:
+        return commit_or_nothing(env.get(name))
+
+    def against(sha: str, branch: str) -> Change:
+        return Change(base_commit=sha, base_branch=f"origin/{branch}" if branch else "")
+
+    if env.get("CI_MERGE_REQUEST_IID"):
+        # Only merged-result and merge-train pipelines have a target commit; it is then the base.
+        base = commit("CI_MERGE_REQUEST_TARGET_BRANCH_SHA")
+        if not base or env.get("CI_MERGE_REQUEST_EVENT_TYPE") == "detached":
+            base = commit("CI_MERGE_REQUEST_DIFF_BASE_SHA")
+        return against(base, env.get("CI_MERGE_REQUEST_TARGET_BRANCH_NAME", ""))
+    branch, default = env.get("CI_COMMIT_BRANCH"), env.get("CI_DEFAULT_BRANCH", "")
+    on_default = bool(branch) and branch == default
+    if on_default and env["CI_PIPELINE_SOURCE"] == "push" and repo:
+        base = commit("CI_COMMIT_BEFORE_SHA") or next(iter(repo.parents("HEAD")), "")
+        return Change(base_commit=base, on_default_branch=True)
+    if on_default or env.get("CI_COMMIT_TAG") or env["CI_PIPELINE_SOURCE"] == "schedule":
+        return Change(on_default_branch=on_default)
+    return against(commit("CI_COMMIT_DEFAULT_BRANCH_BASE_SHA"), default)
+
+
+def merge_request_address(env: Mapping[str, str]) -> Address | None:
+    if iid := whole_number(env.get("CI_MERGE_REQUEST_IID")):
+        # Not CI_PROJECT_ID, which is the fork's for a merge request from a fork.
+        project = env.get("CI_MERGE_REQUEST_PROJECT_ID", "")
+        return Address(project, iid, env.get("CI_MERGE_REQUEST_PROJECT_URL", ""))
+    project, _, number = env.get("CI_OPEN_MERGE_REQUESTS", "").partition("!")
+    # With several open merge requests there is no telling which one the branch pipeline is for.
+    if whole_number(number) and env.get("CI_COMMIT_BRANCH") != env.get("CI_DEFAULT_BRANCH"):
+        return Address(project, int(number), f"{env.get('CI_SERVER_URL')}/{project}")
+    return None
