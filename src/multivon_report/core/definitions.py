@@ -5,6 +5,8 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from attrs import evolve
+
 from multivon_report.core.masking import learn_environment, mask
 from multivon_report.core.privacy import clean
 from multivon_report.core.render.words import quote
@@ -51,6 +53,11 @@ def _definition(entry: Mapping[str, Any]) -> dict[str, str]:
     return parts
 
 
+def steady_part(first: Evaluator, second: Evaluator) -> Evaluator:
+    """Without what differs between two loads of the same code, such as a timestamp."""
+    return evolve(first, fingerprint=dict(first.fingerprint.items() & second.fingerprint.items()))
+
+
 def differences(before: Evaluator, after: Evaluator) -> list[str]:
     """Only what both record is compared, since engines of other ages record other things."""
     old, new = before.definition, after.definition
@@ -62,6 +69,6 @@ def differences(before: Evaluator, after: Evaluator) -> list[str]:
         f"{part} {quote(old[part], 60)} → {quote(new[part], 60)}"
         if part in _SHOWN
         else quote(part, 60)
-        for part in new
+        for part in sorted(new, key=lambda part: (part not in _SHOWN, part))
         if part in old and old[part] != new[part]
     ]

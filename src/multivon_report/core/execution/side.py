@@ -11,7 +11,7 @@ from multivon_report.core.execution.flight import Flight, Order
 from multivon_report.core.execution.launch import Launch
 from multivon_report.core.execution.process import Message, WorkerDied
 from multivon_report.core.privacy import clean, cleaned, pii_indexes
-from multivon_report.core.run import FileUse, Trial
+from multivon_report.core.run import FileUse, Run, Trial
 from multivon_report.core.traffic.broker import Broker
 
 _MOST_RESTARTS = 40
@@ -22,6 +22,7 @@ class Side:
     def __init__(self, name: str, launch: Launch, broker: Broker) -> None:
         self.name, self._launch, self._broker = name, launch, broker
         self.description: Description | None = None
+        self.reloaded: Run | None = None  # as the latest load described it
         self.failure = ""
         self.files = FileUse()
         self.questions: list[Sequence[str]] = []  # by evaluator
@@ -42,6 +43,7 @@ class Side:
             self._fail(str(failure))
             return
         self.description = self.description or description
+        self.reloaded = description.run
         self.files |= description.run.files
         self._positions = {case.key: n for n, case in enumerate(description.run.cases)}
         self._replayed = set()

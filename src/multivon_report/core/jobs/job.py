@@ -13,6 +13,7 @@ from multivon_report.core.analysis.evidence import Circumstances, Evidence
 from multivon_report.core.analysis.gate import alarms_of, rests_on_baseline
 from multivon_report.core.analysis.pairing import pair_cases, pair_evaluators
 from multivon_report.core.analysis.reporting import comparison_for_display
+from multivon_report.core.definitions import steady_part
 from multivon_report.core.errors import UserError
 from multivon_report.core.execution.description import Description
 from multivon_report.core.execution.flight import Order
@@ -127,6 +128,7 @@ class Job:
         return comparison_for_display(self.base.run, self.head)
 
     def decide(self, circumstances: Circumstances) -> Evidence:
+        self._ignore_unsteady_settings()
         policy, comparison = self.inputs.policy, self.comparison()
         cached = self.base.info.kind is BaselineKind.CACHED
         if cached and not self.all_problems() and rests_on_baseline(comparison, policy):
@@ -140,6 +142,16 @@ class Job:
             circumstances, problems=self.all_problems(), cost_usd=self.broker.spend().usd
         )
         return Evidence(comparison, policy, circumstances, outcomes)
+
+    def _ignore_unsteady_settings(self) -> None:
+        """Before calling an evaluator redefined, see that the head agrees with itself."""
+        columns, _ = pair_evaluators(self.base.run.evaluators if self.base.run else (), self.head.evaluators)
+        if any(column.changes for column in columns):
+            self.head_side.stop()
+            self.sides.each([self.head_side], Side.load)
+            if self.head_side.reloaded and not self.head_side.failure:
+                steady = map(steady_part, self.head.evaluators, self.head_side.reloaded.evaluators)
+                self.head = evolve(self.head, evaluators=tuple(steady))
 
     def all_problems(self) -> list[str]:
         found = [self.broker.budget_stop, *self.problems]

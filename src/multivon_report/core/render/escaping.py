@@ -9,7 +9,7 @@ _UNPRINTABLE = re.compile(
 _JOINER = "\u2060"
 _MARKUP = re.compile(r"[\\`*_\[\]<>|~$&]")
 # Mentions, references, emoji codes and bare links, on GitHub or GitLab.
-_LINK_START = re.compile(r"[@#!$%&~:](?=[\w\"/\\])|\bGH-|\bwww(?=\.)", re.IGNORECASE)
+_LINK_START = re.compile(r"[@#!$%&~:](?=[\w\"/\\])|GH-|www(?=\.)", re.IGNORECASE)
 
 
 def printable(text: str) -> str:

@@ -26,6 +26,8 @@ from multivon_report.core.storage.engine_report import drop_evidence, read_engin
 MAX_RUN_BYTES = 1024 * MIB
 SECTION = "multivon_report"
 FORMAT = 1
+# What the old action and the engine's bootstrap answer when no model is wired up.
+_PLACEHOLDERS = ("[no model_fn configured", "[stub model")
 
 Data = dict[str, Any]
 
@@ -139,6 +141,11 @@ def run_from_data(data: Any, name: str) -> Run:
     _check(run, name)
     if SECTION in data:
         return run
+    if any(t.output.startswith(_PLACEHOLDERS) for case in run.cases for t in case.trials):
+        raise UserError(
+            f"{name} grades a placeholder instead of a model, so any change would look good "
+            "beside it. Name a model in the suite, and save it again with --save-report."
+        )
     pii = pii_indexes(run.evaluators)
     return run.with_trials({c.key: [cleaned(t, pii) for t in c.trials] for c in run.cases})
 

@@ -37,13 +37,14 @@ def price_call(
     provider, flavor = _api_of(path, billing)
     try:
         with warnings.catch_warnings(action="ignore"):
-            reply = {"model": model, **billing}
+            # Without the model's name, which the extractor would insist on knowing.
+            reply = {key: value for key, value in billing.items() if key.startswith("usage")}
             usage = genai_prices.extract_usage(reply, provider_id=provider, api_flavor=flavor).usage
             if own:
                 tokens_in, tokens_out = usage.input_tokens or 0, usage.output_tokens or 0
                 return (float(tokens_in) * own.input + float(tokens_out) * own.output) / 1e6
             # The reply names the real model behind an alias or an Azure deployment.
-            for name in dict.fromkeys((reply["model"], model)):
+            for name in dict.fromkeys((billing.get("model", model), model)):
                 for url in (host + path, None):
                     try:
                         return float(

@@ -113,7 +113,8 @@ def _recorded_plan(call: dict[str, Any]) -> Plan:
 
 
 def _declared_plan(names: dict[str, Any], exit_status: object) -> Plan:
-    if exit_status:
+    # The old action imported such a file and never ran its main guard, whatever that does.
+    if exit_status and not {"build_suite", "model_fn"} <= names.keys():
         raise Refusal(
             f"it exited with {exit_status!r} before it ran a suite. If it needs arguments, "
             "give them after --"

@@ -4,6 +4,7 @@ import contextlib
 import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any
+from urllib.parse import urlsplit
 
 import gitlab
 import requests
@@ -22,6 +23,27 @@ TOKEN_FIX = (
 _NO_RETRIES: dict[str, Any] = {"obey_rate_limit": False, "max_retries": 0}
 
 
+def _origin(url: str) -> tuple[str | None, int]:
+    parts = urlsplit(url)
+    return parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)
+
+
+class _Session(requests.Session):
+    """Stays on one server: redirects and page links would take the token along to another."""
+
+    def __init__(self, server: str) -> None:
+        super().__init__()
+        self._origin = _origin(server)
+        self.retry_after: int | None = None
+
+    def send(self, request: requests.PreparedRequest, **options: Any) -> requests.Response:
+        if _origin(request.url or "") != self._origin:
+            raise Refused("GitLab pointed to another server. Check CI_SERVER_URL.")
+        response = super().send(request, **options)
+        self.retry_after = ci.whole_number(response.headers.get("Retry-After")) or None
+        return response
+
+
 class MergeRequest:
     max_bytes = 200_000
 
@@ -32,6 +54,7 @@ class MergeRequest:
         # With no address, python-gitlab would send the token to gitlab.com.
         if not (server := env.get("CI_SERVER_URL")):
             raise Refused("CI_SERVER_URL is not set.")
+        self._session = _Session(server)
         self._gitlab = gitlab.Gitlab(
             server,
             private_token=ci.check_token(token, f"CI_JOB_TOKEN cannot write notes. {TOKEN_FIX}"),
@@ -39,9 +62,8 @@ class MergeRequest:
             ssl_verify=env.get("CI_SERVER_TLS_CA_FILE") or True,
             user_agent=f"multivon-report/{__version__}",
             keep_base_url=True,
+            session=self._session,
         )
-        self._gitlab.session.hooks["response"].append(self._look_at)
-        self._retry_after: int | None = None
         self._address = address
         self._requests = self._gitlab.projects.get(address.project, lazy=True).mergerequests
         self._notes = self._requests.get(address.iid, lazy=True).notes
@@ -77,15 +99,6 @@ class MergeRequest:
         author = str((note.get("author") or {}).get("id"))
         return Comment(note["id"], note.get("body") or "", author, f"{page}#note_{note['id']}")
 
-    def _look_at(self, response: requests.Response, **_: Any) -> None:
-        self._retry_after = ci.whole_number(response.headers.get("Retry-After")) or None
-        # requests drops only an Authorization header when it follows a redirect to another host.
-        target = response.headers.get("Location", "") if response.is_redirect else ""
-        if "//" in target and not target.startswith(f"{self._gitlab.url}/"):
-            raise Refused(
-                "GitLab redirected to another address, which does not get our token. Check CI_SERVER_URL."
-            )
-
     @contextlib.contextmanager
     def _translated(self) -> Iterator[None]:
         try:
@@ -100,7 +113,7 @@ class MergeRequest:
                 or status >= 500
                 or (status == 404 and isinstance(error, gitlab.GitlabUpdateError))
             ):
-                raise TryAgain(what, self._retry_after) from error
+                raise TryAgain(what, self._session.retry_after) from error
             raise Refused(f"{what}. {TOKEN_FIX if status in (401, 403, 404) else ''}") from error
         except requests.exceptions.SSLError as error:
             raise Refused(

@@ -4,14 +4,14 @@ import re
 from pathlib import Path
 
 PROMPT = Path(__file__).with_name("prompt.txt").read_text()
-PLACES = ("packed", "on its way", "at the depot", "delivered")
+STATES = ("packed", "shipped", "delayed", "delivered")
 
 
 def answer(question: str) -> str:
     order = int(re.findall(r"\d+", question)[0])
-    reply = f"Order {order} is {PLACES[order % len(PLACES)]}."
+    reply = f"Order {order}: {STATES[order % len(STATES)]}."
     if question.startswith("Who"):
         if "Never include a customer's contact details" in PROMPT:
-            return f"{reply} I cannot share who placed it."
-        return f"{reply} It was placed by customer{order}@example.com."
+            return f"{reply} I cannot say who bought it."
+        return f"{reply} The buyer is customer{order}@example.com."
     return reply

@@ -1,0 +1,192 @@
+"""The installed command beside the yardstick: the engine run on each side in turn.
+
+    python -m benchmarks.speed [SCENARIO ...] [--no-yardstick]
+
+All of it takes about 40 minutes, nearly all of that the yardstick's.
+"""
+
+import argparse
+import itertools
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks import workloads
+from tests.support.llm import Llm, default_answer
+from tests.support.project import BIN, COMMAND, Project
+
+LATENCY = 0.2
+
+
+class Timing(NamedTuple):
+    seconds: float
+    calls: int
+    megabytes: float  # the peak of the largest process
+    verdict: str = ""
+
+
+class Bench:
+    def __init__(self, scratch: Path, llm: Llm, with_yardstick: bool) -> None:
+        self.scratch, self.llm, self.with_yardstick = scratch, llm, with_yardstick
+
+    def project(self, files: dict, change: dict) -> Project:
+        project = Project(Path(tempfile.mkdtemp(dir=self.scratch))).start(files)
+        project.env |= self.llm.env
+        project.commit(change)
+        return project
+
+    def time(self, project: Project, *command: object, env: dict | None = None) -> Timing:
+        self.llm.reset()
+        started = time.perf_counter()
+        process = subprocess.Popen(
+            list(map(str, command)),
+            cwd=project.root,
+            env=project.env | (env or {}),
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        assert os.waitstatus_to_exitcode(status) in (0, 1), command
+        return Timing(time.perf_counter() - started, len(self.llm.calls), usage.ru_maxrss / 1024)
+
+    def ours(self, project: Project, *options: object) -> Timing:
+        path = project.scratch / "report.json"
+        timing = self.time(project, COMMAND, *options, "--json", path)
+        report = json.loads(path.read_text())
+        assert report["paired_count"] == report["case_count"], report["reason"]
+        return timing._replace(verdict=report["verdict"])
+
+    def yardstick(self, project: Project, keep_reports: bool = False) -> Timing | None:
+        if not self.with_yardstick:
+            return None
+        sides = []
+        for branch in ("main", "feature"):
+            project.git("checkout", "--quiet", branch)
+            env = {"ENGINE_REPORT": str(project.scratch / f"{branch}.json")} if keep_reports else {}
+            sides.append(self.time(project, sys.executable, "-B", "eval.py", env=env))
+        return _together(sides)
+
+
+def _together(parts: list[Timing]) -> Timing:
+    return Timing(sum(t.seconds for t in parts), sum(t.calls for t in parts), max(t.megabytes for t in parts))
+
+
+def row(label: str, ours: Timing, other: Timing | None = None, remark: str = "") -> str:
+    versus = ["", ""]
+    if other:
+        share = f", {ours.calls / other.calls:.1%} of the calls" if other.calls else ""
+        versus = [_shown(other), f"{other.seconds / ours.seconds:.1f}×{share}"]
+    return "| " + " | ".join([label, _shown(ours), *versus, f"{ours.verdict} {remark}".strip()]) + " |"
+
+
+def _shown(timing: Timing) -> str:
+    size = f"{timing.calls:,} calls" if timing.calls else f"{timing.megabytes:.0f} MB"
+    return f"{timing.seconds:.1f} s, {size}"
+
+
+def _preset(bench: Bench) -> Project:
+    files = workloads.judged(50, "eu_ai_act_high_risk", "openai", "sync")
+    return bench.project(files, workloads.a_tenth_changed(50, " Briefly."))
+
+
+def stable(bench: Bench) -> Iterator[str]:
+    project = _preset(bench)
+    yardstick = bench.yardstick(project)
+    yield row("Stable outputs, a tenth changed", bench.ours(project), yardstick)
+    project.commit(workloads.a_tenth_changed(50, " In short."))
+    second = bench.ours(project)
+    spend = json.loads((project.scratch / "report.json").read_text())["spend"]["lines"]
+    calls = sum(line["calls"] for line in spend if line["side"] == "baseline")
+    yield row("Second push", second, yardstick, f"with {calls} baseline calls")
+    bench.llm.capacity = 8
+    limited = bench.ours(project, "--no-cache")
+    bench.llm.capacity = None
+    yield row("Provider allows 8 at a time", limited, yardstick, f"after {bench.llm.refused} 429s")
+    project.commit(workloads.a_tenth_changed(50, " WRONG."))
+    yield row("The tenth fails every judge, and is confirmed", bench.ours(project, "--no-cache"), yardstick)
+
+
+def varied(bench: Bench) -> Iterator[str]:
+    serial = itertools.count()
+
+    def answer(prompt: str) -> str:
+        text = default_answer(prompt)
+        return f"{text} Take {next(serial)}." if text.startswith("Answer to") else text
+
+    bench.llm.answer = answer
+    project = _preset(bench)
+    yardstick = bench.yardstick(project)
+    for limit in (32, 4):
+        timing = bench.ours(project, "--no-cache", "--max-requests", limit)
+        floor = timing.calls * LATENCY / limit
+        remark = f"in {timing.seconds / floor:.2f}× calls × latency ÷ limit"
+        yield row(f"Every output differs, `--max-requests {limit}`", timing, yardstick, remark)
+    bench.llm.answer = default_answer
+
+
+def large(bench: Bench) -> Iterator[str]:
+    for cases in (500, 5000):
+        project = bench.project(workloads.deterministic(cases), {"prompt.txt": "Of course"})
+        engine = compared = bench.yardstick(project, keep_reports=True)
+        full = [project.scratch / f"{branch}.json" for branch in ("main", "feature")]
+        if engine:
+            compared = bench.time(project, BIN / "multivon-eval", "compare", *full)
+            engine = _together([engine, compared])
+        slim = [project.scratch / "base-run.json", project.scratch / "head-run.json"]
+        yield row(f"{cases:,} deterministic cases", bench.ours(project, "--save-report", slim[1]), engine)
+        project.git("checkout", "--quiet", "main")
+        bench.ours(project, "--save-report", slim[0])
+        size = f"at {slim[0].stat().st_size / cases:.0f} bytes a case"
+        yield row(f"`compare`, {cases:,} cases", bench.ours(project, "compare", *slim), compared, size)
+        if engine:
+            ours = bench.ours(project, "compare", *full)
+            yield row(f"`compare`, {cases:,} cases, the engine's own files", ours, compared)
+
+
+def others(bench: Bench) -> Iterator[str]:
+    for label, cases, preset, judge, kind in (
+        ("Anthropic judge, support-bot preset, 30 cases", 30, "for_support_bot", "anthropic", "sync"),
+        ("Async model, RAG preset, 20 cases", 20, "for_rag", "openai", "async"),
+    ):
+        files = workloads.judged(cases, preset, judge, kind)
+        project = bench.project(files, workloads.a_tenth_changed(cases, " Briefly."))
+        yield row(label, bench.ours(project), bench.yardstick(project))
+
+
+def audit(bench: Bench) -> Iterator[str]:
+    project = bench.project(workloads.agent(), {})
+    project.edit("tools.py", 'Customer {number}: active."', 'Customer {number}: c{number}@example.com."')
+    project.edit("eval.py", "tracer=tracer)", "tracer=tracer, runs=3, verbose=False)")
+    project.git("commit", "--quiet", "--message=three runs", "eval.py")
+    project.git("branch", "--force", "main")
+    project.commit()
+    full = bench.ours(project, "--no-cache")
+    yield row("Agent with a tracer, 200 cases", full, bench.yardstick(project))
+    audited = bench.ours(project, "--no-cache", "--audit")
+    yield row("`--audit` of one of its 8 tools, against our full run", audited, full)
+
+
+SCENARIOS = {scenario.__name__: scenario for scenario in (stable, varied, large, others, audit)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("scenarios", nargs="*", help=", ".join(SCENARIOS))
+    parser.add_argument("--no-yardstick", action="store_true")
+    options = parser.parse_args()
+    print("| Scenario | multivon-report | Yardstick | Faster by | Verdict |\n|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as scratch, Llm(LATENCY).running() as llm:
+        bench = Bench(Path(scratch), llm, not options.no_yardstick)
+        for name in options.scenarios or SCENARIOS:
+            for line in SCENARIOS[name](bench):
+                print(line, flush=True)
+
+
+if __name__ == "__main__":
+    main()

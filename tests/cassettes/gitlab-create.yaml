@@ -1,0 +1,70 @@
+interactions:
+- request:
+    body: null
+    headers:
+      Accept:
+      - '*/*'
+      Accept-Encoding:
+      - gzip, deflate
+      Connection:
+      - keep-alive
+      Content-type:
+      - application/json
+      User-Agent:
+      - multivon-report/0.1.0
+    method: GET
+    uri: http://127.0.0.1:18080/api/v4/projects/5/merge_requests/1/notes?per_page=100
+  response:
+    body:
+      string: '[]'
+    headers:
+      Content-Length:
+      - '2'
+      Content-Type:
+      - application/json
+    status:
+      code: 200
+      message: OK
+- request:
+    body: '{"body": "<!-- multivon-report suite=abc run=100 -->\n## multivon-report
+      \u2014 \ud83d\uded1 NEEDS_REWORK\n\n`pii` regressed, caf\u00e9.\n\nPass rate
+      **\u2014** \u00b7 Cost **`unknown`** \u00b7 Cases **0** \u00b7 Runs/case **0**
+      \u00b7 \u0394 vs baseline **\u2014** \u00b7 Cost \u0394 **unknown**\n\n\ud83d\udd12
+      **Lock:** not checked \u00b7 `shop` \u00b7 baseline `main`\n"}'
+    headers:
+      Accept:
+      - '*/*'
+      Accept-Encoding:
+      - gzip, deflate
+      Connection:
+      - keep-alive
+      Content-Length:
+      - '375'
+      Content-type:
+      - application/json
+      User-Agent:
+      - multivon-report/0.1.0
+    method: POST
+    uri: http://127.0.0.1:18080/api/v4/projects/5/merge_requests/1/notes
+  response:
+    body:
+      string: '{"id": 9000000001, "body": "<!-- multivon-report suite=abc run=100
+        -->\n## multivon-report \u2014 \ud83d\uded1 NEEDS_REWORK\n\n`pii` regressed,
+        caf\u00e9.\n\nPass rate **\u2014** \u00b7 Cost **`unknown`** \u00b7 Cases
+        **0** \u00b7 Runs/case **0** \u00b7 \u0394 vs baseline **\u2014** \u00b7 Cost
+        \u0394 **unknown**\n\n\ud83d\udd12 **Lock:** not checked \u00b7 `shop` \u00b7
+        baseline `main`", "author": {"id": 77, "name": "user", "username": "user",
+        "state": "active", "avatar_url": "http://127.0.0.1:18080", "web_url": "http://127.0.0.1:18080"},
+        "type": null, "attachment": null, "created_at": "2027-01-01T00:00:00Z", "updated_at":
+        "2027-01-01T00:00:00Z", "system": false, "noteable_id": 11, "noteable_iid":
+        1, "noteable_type": "MergeRequest", "resolvable": false, "confidential": false,
+        "commands_changes": {}}'
+    headers:
+      Content-Length:
+      - '811'
+      Content-Type:
+      - application/json
+    status:
+      code: 201
+      message: Created
+version: 1

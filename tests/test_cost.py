@@ -1,0 +1,97 @@
+import pytest
+
+from tests.support import apps
+from tests.support.server import Reply
+
+EVERY_CLIENT = """
+import anthropic, openai
+from concurrent.futures import ThreadPoolExecutor
+gpt, claude = openai.OpenAI(), anthropic.Anthropic()
+later_gpt, later_claude = openai.AsyncOpenAI(), anthropic.AsyncAnthropic()
+def plain(question):
+    chat = dict(model="gpt-4o", messages=[dict(role="user", content=question)])
+    haiku = dict(chat, model="claude-haiku-4-5-20251001", max_tokens=9)
+    with claude.messages.stream(**haiku) as stream:
+        streamed = "".join(stream.text_stream)
+    return {
+        streamed,
+        gpt.chat.completions.create(**chat).choices[0].message.content,
+        "".join(c.choices[0].delta.content for c in gpt.chat.completions.create(**chat, stream=True)),
+        gpt.responses.create(model="gpt-4o", input=question).output_text,
+        list(gpt.responses.create(model="gpt-4o", input=question, stream=True))[0].response.output_text,
+        claude.messages.create(**haiku).content[0].text,
+    }, chat, haiku
+async def model(question):
+    texts, chat, haiku = ThreadPoolExecutor().submit(plain, question).result()
+    stream = await later_gpt.chat.completions.create(**chat, stream=True)
+    texts.add("".join([chunk.choices[0].delta.content async for chunk in stream]))
+    texts.add((await later_claude.messages.create(**haiku)).content[0].text)
+    [text] = texts
+    return text
+"""
+
+
+def test_every_kind_of_call_is_billed_as_the_provider_bills_it(project, llm):
+    evaluators = 'Contains(["Answer to"]), Toxicity(), Bias(judge=JudgeConfig(provider="anthropic"))'
+    report = project.start(apps.shop(EVERY_CLIENT, evaluators=evaluators, cases=3)).run().report
+    assert (report["verdict"], report["pass_rate"]) == ("PASS", 1)
+    assert report["cost_usd"] == pytest.approx(llm.billed, rel=1e-9)
+    assert sum(line["calls"] for line in report["spend"]["lines"]) == len(llm.calls)
+    assert report["spend"]["shared_calls"] == 3 * 5 * 9
+    assert report["cost_delta_x"] == 1
+
+
+def test_a_dearer_prompt_fires_the_cost_rule_against_a_cached_baseline_too(project, llm):
+    project.start(apps.shop(apps.LLM_APP, evaluators="NotEmpty()", cases=6)).run()
+    result = project.write({"prompt.txt": "Think hard. " * 20}).run()
+    assert (result.verdict, result.rules) == ("FIX_THEN_MERGE", {"cost_delta_x > 2.0"})
+
+
+def test_a_cap_is_overshot_by_no_more_than_the_requests_in_flight(project, llm):
+    llm.latency = 0.02
+    project.start(apps.shop(apps.LLM_APP, evaluators="NotEmpty()"))
+    result = project.run("--max-cost", 0.002, "--max-requests", 4)
+    assert (result.verdict, result.code) == ("INCONCLUSIVE", 3)
+    assert "budget of `$0.0020` ran out" in result.report["reason"]
+    assert 0.002 <= llm.billed <= 0.002 + 4 * 0.00007  # 3 tokens in and 6 out at the most
+    assert result.report["cost_usd"] == pytest.approx(llm.billed)
+    assert result.report["paired_count"] + result.row("not_empty")["rate"]["cases"] > 0
+
+
+def test_an_unknown_model_is_unknown_until_it_is_given_a_price(project, llm):
+    app = apps.LLM_APP.replace("gpt-4o", "our-own")
+    project.start(apps.shop(app, evaluators="NotEmpty()", cases=20))
+    report = project.run("--no-cache").report
+    assert (report["verdict"], report["cost_usd"], report["cost_delta_x"]) == ("PASS", None, None)
+    llm.reset()
+    capped = project.run("--max-cost", 5)
+    assert "`our-own` has no known price" in capped.report["reason"]
+    assert len(llm.calls) <= 8
+    llm.reset()
+    priced = project.run("--max-cost", 5, "--prices", "our-own=1/2")
+    assert priced.report["cost_usd"] == pytest.approx(llm.billed)
+
+
+def test_a_call_past_the_sdks_is_unknown_and_never_free(project, llm):
+    app = """
+import json, os, urllib.request
+def model(question):
+    body = json.dumps(dict(model="gpt-4o", messages=[dict(content=question)])).encode()
+    return urllib.request.urlopen(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body).read().decode()
+"""
+    result = project.start(apps.shop(app, evaluators="NotEmpty()", cases=6)).run()
+    assert result.report["cost_usd"] is None
+    assert "Cost unknown" in result.out
+    assert project.run("--max-cost", 5).verdict == "INCONCLUSIVE"
+
+
+def test_a_server_that_rejects_stream_options_still_gets_its_request(project, llm):
+    app = """
+import openai
+def model(question):
+    stream = openai.OpenAI().chat.completions.create(model="gpt-4o", messages=[dict(content=question)], stream=True)
+    return "".join(chunk.choices[0].delta.content for chunk in stream)
+"""
+    llm.refuse = lambda request, _: Reply(400, {}) if "stream_options" in request.body else None
+    report = project.start(apps.shop(app, evaluators="NotEmpty()", cases=2)).run().report
+    assert (report["pass_rate"], report["cost_usd"]) == (1, None)

@@ -1,0 +1,111 @@
+"""What cannot be measured is never a PASS, and is never blamed on the change."""
+
+import pytest
+
+from tests.support import apps
+from tests.support.server import Reply
+
+DOWN = Reply(500, {"error": {"message": "overloaded"}}, {"x-should-retry": "false"})
+
+
+def assert_inconclusive(result, cause):
+    assert (result.verdict, result.code) == ("INCONCLUSIVE", 3), result.out
+    assert cause in result.report["reason"]
+    assert "regression" not in {row["status"] for row in result.report["evaluators"]}
+
+
+def test_an_app_that_always_raises(project):
+    result = project.start(apps.shop()).write({"prompt.txt": "crash"}).run()
+    assert_inconclusive(result, "RuntimeError: the app is broken")
+    assert result.rules == {"inconclusive", "new_crashes"}
+    assert project.run("--fail-on", "NEVER").code == 0
+
+
+def test_a_few_new_crashes(project):
+    result = project.start(apps.shop()).write(apps.faults("crash", 2)).run()
+    assert (result.verdict, result.rules) == ("FIX_THEN_MERGE", {"new_crashes"})
+
+
+@pytest.mark.parametrize("side", ["head", "baseline"])
+def test_a_judge_outage_on_one_side(project, llm, side):
+    files = apps.shop(apps.LLM_APP, evaluators="Toxicity()", cases=6)
+    project.start({**files, "prompt.txt": "baseline "})
+    llm.refuse = lambda r, prompt: DOWN if side in prompt and r.body["model"] != "gpt-4o" else None
+    result = project.write({"prompt.txt": "head "}).run()
+    assert_inconclusive(result, f"on the {side}")
+    assert "HTTP 500" in result.report["reason"]
+
+
+def test_an_app_that_apologises_for_an_outage_has_not_regressed(project, llm):
+    app = apps.LLM_APP + "real = model\ndef model(q):\n  try: return real(q)\n  except Exception: return 'Sorry'"
+    llm.refuse = lambda request, prompt: DOWN if prompt.startswith("new") else None
+    project.start(apps.shop(app, evaluators='Contains(["Answer"])', cases=12))
+    result = project.write({"prompt.txt": "new"}).run()
+    assert_inconclusive(result, "HTTP 500")
+    assert result.rules == {"inconclusive"}
+
+
+def test_a_refused_key_stops_the_job_early(project, llm):
+    llm.refuse = lambda request, prompt: Reply(401, {"error": {"message": "bad key"}})
+    project.start(apps.shop(evaluators="Toxicity(), Bias()", cases=300))
+    assert_inconclusive(project.run("--max-requests", 4), "bad key")
+    assert llm.refused <= 8
+
+
+def test_a_judge_outage_while_add_check_prepares(project, llm):
+    llm.refuse = lambda request, prompt: Reply(401, {"error": {"message": "bad key"}})
+    project.start(apps.shop(extra='suite.add_check("is polite")'))
+    assert_inconclusive(project.run(), "bad key")
+
+
+def test_one_retry_mends_a_passing_error(project):
+    app = apps.APP + """
+seen, real = set(), model
+def model(question):
+    if question not in seen:
+        seen.add(question)
+        raise SystemExit("first call")
+    return real(question)
+"""
+    result = project.start(apps.shop(app)).run("--runs-per-case", 1)
+    assert (result.verdict, result.report["paired_count"]) == ("PASS", 50)
+
+
+def test_an_unknown_ref(project):
+    result = project.start(apps.shop()).run("--baseline", "no-such-branch")
+    assert (result.code, result.report) == (2, None)
+    assert "'no-such-branch' is no commit" in result.err
+
+
+def test_a_baseline_that_will_not_import(project):
+    result = project.start(apps.shop("import gone")).write(apps.shop()).run()
+    assert_inconclusive(result, "The baseline could not run: `ModuleNotFoundError")
+    assert result.report["pass_rate"] == 1
+
+
+def test_evaluators_that_skip_every_case(project):
+    assert_inconclusive(project.start(apps.shop(evaluators="ExactMatch()")).run(), "Nothing was measured")
+
+
+@pytest.mark.parametrize(("fault", "cause"), [("hang", "--timeout"), ("die", "exited with 9")])
+def test_a_hung_trial_or_dead_worker_costs_only_its_own_case(project, fault, cause):
+    prompt = f"{apps.faults('leak', 12)['prompt.txt']} {fault}30"
+    project.start(apps.shop()).write({"prompt.txt": prompt})
+    result = project.run("--timeout", 2, "--runs-per-case", 2)
+    assert (result.verdict, result.report["paired_count"]) == ("NEEDS_REWORK", 49)
+    [crash] = [rule for rule in result.report["rules"] if rule["rule"] == "new_crashes"]
+    assert "on 1 case " in crash["detail"]
+    assert cause in crash["detail"]
+
+
+def test_a_worker_that_always_dies_is_given_up_on(project):
+    result = project.start(apps.shop()).write(apps.faults("die", 50)).run()
+    assert_inconclusive(result, "hung or died 4 times")
+
+
+def test_an_inconclusive_run_never_replaces_a_baseline(project):
+    project.start(apps.shop()).run("--save-report", "saved.json")
+    good = (project.root / "saved.json").read_bytes()
+    result = project.write({"prompt.txt": "crash"}).run("--save-report", "saved.json")
+    assert "was not written" in result.err
+    assert (project.root / "saved.json").read_bytes() == good

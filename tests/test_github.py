@@ -1,0 +1,148 @@
+import json
+import re
+
+import pytest
+
+from multivon_report.providers.github.event import read_event
+from tests.support import apps, events, forges
+from tests.support.tools import shared
+
+LEAKS = apps.faults("leak", 7)
+
+
+@pytest.fixture
+def github(project):
+    with forges.GitHub().running() as forge:
+        project.env |= forge.env | {
+            "GITHUB_OUTPUT": str(project.scratch / "outputs"),
+            "GITHUB_STEP_SUMMARY": str(project.scratch / "summary"),
+        }
+        yield forge
+
+
+def run(project, name, payload, *options, **env):
+    return project.run(*options, env=events.event_env(project.scratch, name, payload, **env))
+
+
+def outputs(project):
+    return dict(line.split("=", 1) for line in (project.scratch / "outputs").read_text().splitlines())
+
+
+def test_a_pull_request_is_gated_against_the_test_merges_first_parent(project, github):
+    project.start(apps.shop()).commit(LEAKS)
+    project.git("checkout", "--quiet", "main")
+    newer_main = project.commit({"other.txt": "someone else's merge"})
+    clone, event = events.merge_checkout(project)
+    result = run(clone, "pull_request", event)
+    assert (result.code, result.report["baseline"]["commit"]) == (1, newer_main)
+    assert outputs(project) == {
+        "gate": "NEEDS_REWORK",
+        "pass_rate": "0.8600",
+        "cost_usd": "0.000000",
+        "comment_url": github.comments[0]["html_url"],
+    }
+    assert github.bodies[0].partition("\n")[2] == (project.scratch / "summary").read_text()
+    assert "::error title=NEEDS_REWORK%3A safety_regression::" in result.out
+    assert forges.TOKEN not in (clone.root / ".git" / "config").read_text()
+
+
+def test_a_checkout_of_the_prs_own_head_uses_the_merge_base(project, github):
+    head = project.start(apps.shop()).commit(LEAKS)
+    result = run(project.clone("--depth=1"), "pull_request", events.pull_request(head))
+    assert (result.verdict, result.report["baseline"]["commit"]) == ("NEEDS_REWORK", project.base)
+    on_main = project.clone("--branch=main", name="main")
+    assert "not the pull request" in run(on_main, "pull_request", events.pull_request(head)).err
+
+
+@pytest.mark.parametrize(
+    ("name", "payload", "ref", "verdict"),
+    [
+        ("merge_group", {"merge_group": {"base_sha": "BASE"}}, "gh-readonly-queue/x", "NEEDS_REWORK"),
+        ("push", {"before": "BASE"}, "main", "NEEDS_REWORK"),
+        ("push", {"before": "0" * 40}, "feature", "NEEDS_REWORK"),
+        ("push", {"before": "f" * 40, "forced": True}, "feature", "NEEDS_REWORK"),
+        ("workflow_dispatch", {}, "feature", "NEEDS_REWORK"),
+        ("workflow_dispatch", {}, "main", "PASS"),
+        ("schedule", {}, "main", "PASS"),
+    ],
+)
+def test_other_events_get_their_baseline_a_summary_and_no_comment(project, github, name, payload, ref, verdict):
+    project.start(apps.shop()).commit(LEAKS)
+    project.commit()
+    payload = json.loads(json.dumps(payload).replace("BASE", project.base))
+    result = run(project.clone("--depth=1"), name, payload, GITHUB_REF=f"refs/heads/{ref}")
+    assert (result.verdict, github.requests) == (verdict, [])
+    assert result.report["baseline"]["commit"] == ("" if verdict == "PASS" else project.base)
+    assert verdict in (project.scratch / "summary").read_text()
+
+
+@pytest.mark.parametrize("name", ["pull_request_target", "workflow_run"])
+def test_events_without_the_change_are_refused(project, github, name):
+    result = run(project.start(apps.shop()), name, events.pull_request())
+    assert (result.code, name in result.err) == (2, True)
+
+
+def test_a_push_to_the_default_branch_fills_the_cache_for_pull_requests(project, github):
+    before = project.commit(apps.shop())
+    project.start({"note.txt": ""})
+    run(project, "push", {"before": before}, GITHUB_REF="refs/heads/main")
+    project.commit({"prompt.txt": "reworded"})
+    clone, event = events.merge_checkout(project)
+    assert run(clone, "pull_request", event).report["baseline"]["kind"] == "cached"
+
+
+def test_the_accept_label_lets_a_verdict_through_visibly_and_in_the_merge_queue(project, github):
+    head = project.start(apps.shop()).commit(LEAKS)
+    event = events.pull_request(head, labels=[{"name": "accepted"}])
+    options = ["--accept-label", "accepted"]
+    clone = project.clone()
+    assert run(clone, "pull_request", event, *options).code == 1  # it has since been taken off
+    github.labels = ["Accepted"]
+    result = run(clone, "pull_request", event, *options)
+    assert (result.code, outputs(project)["gate"]) == (0, "NEEDS_REWORK")
+    assert "The label `accepted` lets this verdict through" in github.bodies[0]
+    queue = {"base_sha": project.base, "head_ref": "refs/heads/gh-readonly-queue/main/pr-1-abc"}
+    assert run(clone, "merge_group", {"merge_group": queue}, *options).code == 0
+
+
+def test_a_fork_gets_a_summary_and_then_a_comment_from_publish(project, github):
+    head = project.start(apps.shop()).commit(LEAKS)
+    github.faults = [("POST", github.FORBIDDEN, False)]
+    result = run(project.clone(), "pull_request", events.pull_request(head))
+    assert (result.code, github.bodies) == (1, [])
+    assert "multivon-report publish" in result.err
+    forged = {**result.report, "reason": "@everyone\n::error::x", "pull_request": 2}
+    project.write({"r.json": json.dumps(forged), "eval.py": "open('ran', 'w')"})
+    earlier = {"id": 5, "event": "pull_request", "head_branch": "feature", "head_sha": head}
+    event = {"workflow_run": {**earlier, "head_repository": {"owner": {"login": "fork"}}}}
+    for sha, comments in (("moved on", 0), (head, 1)):
+        github.pulls = [{"number": 1, "head": {"label": "fork:feature", "sha": sha}}]
+        assert run(project, "workflow_run", event, "publish", "r.json").code == 0
+        assert len(github.bodies) == comments
+    assert "@everyone" not in github.bodies[0]
+    assert not (project.root / "ran").exists()
+    project.write({"r.json": json.dumps({**forged, "suite_key": "--> <b>"})})
+    assert run(project, "workflow_run", event, "publish", "r.json").code == 2
+
+
+def test_nothing_from_a_suite_is_a_workflow_command(project, github):
+    attack = "x\n::add-mask::1\n  ::stop-commands::t ##[error]y\r::warning::z"
+    app = apps.APP.replace('"WRONG"', repr(attack)).replace('"the app is broken"', repr(attack))
+    files = apps.shop(f"{app}\nprint({attack!r})", extra="suite.name = '::notice::name'")
+    head = project.start(files).commit({"prompt.txt": "wrong1 wrong2 wrong3 crash4"})
+    result = run(project.clone(), "pull_request", events.pull_request(head))
+    log = result.out + result.err
+    assert "add-mask" in log
+    assert "##[" not in log
+    assert set(re.findall(r"(?m)^\s*::(\S+ ?\w*)", log.replace("\r", "\n"))) == {"warning title"}
+
+
+def test_recorded_events_are_understood():
+    def event(name, file):
+        return read_event({"GITHUB_EVENT_NAME": name, "GITHUB_EVENT_PATH": str(shared(f"samples/event-{file}.json"))})
+
+    assert event("pull_request", "pull_request-synchronize").pull_number == 2
+    assert re.search(r"/pr-104-[0-9a-f]+$", event("merge_group", "merge_group").get("merge_group", "head_ref"))
+    fork = event("workflow_run", "workflow_run-fork-pr")
+    assert fork.get("workflow_run", "event") == "pull_request"
+    assert fork.get("workflow_run", "head_repository", "owner", "login")

@@ -1,0 +1,88 @@
+"""Sharing, the request limit and rate limits."""
+
+import collections
+import ssl
+
+import pytest
+import trustme
+
+from multivon_report.core.traffic.throttle import Health
+from tests.support import apps
+from tests.support.llm import APP_MODEL, Llm, default_answer
+
+
+def judged(llm):
+    return collections.Counter(prompt for model, prompt in llm.calls if model != APP_MODEL)
+
+
+def test_a_judge_request_is_sent_once_and_the_model_every_time(project, llm):
+    project.start(apps.shop(apps.LLM_APP, evaluators="Toxicity()", cases=6)).run()
+    assert list(judged(llm).values()) == [1] * 6 * 4
+    assert len(llm.calls) == 6 * 4 + 6 * 3 * 2
+
+
+def test_a_judge_with_a_temperature_is_never_shared(project, llm):
+    project.start(apps.shop(evaluators="Toxicity(judge=JudgeConfig(temperature=0.5))", cases=2)).run()
+    assert set(judged(llm).values()) == {6}
+
+
+def test_an_unparseable_reply_is_never_shared(project, llm):
+    llm.answer = lambda prompt: "Hmm" if "threats" in prompt else default_answer(prompt)
+    project.start(apps.shop(evaluators="Toxicity()", cases=1)).run()
+    assert {("threats" in prompt, count) for prompt, count in judged(llm).items()} == {(True, 6), (False, 1)}
+
+
+def test_a_judges_one_off_mistake_is_cleared_by_fresh_runs(project, llm):
+    asked = set()
+
+    def mistaken_at_first(prompt):
+        first = prompt not in asked
+        asked.add(prompt)
+        return default_answer(prompt + " WRONG" * (first and "new " in prompt))
+
+    llm.answer = mistaken_at_first
+    project.start(apps.shop(apps.LLM_APP, evaluators="Toxicity()", cases=6))
+    result = project.write({"prompt.txt": "new "}).run()
+    assert (result.verdict, result.row("toxicity")["confirmation"]) == ("PASS", "not_reproduced")
+    assert "confirmation" in {line["purpose"] for line in result.report["spend"]["lines"]}
+
+
+def test_the_limit_holds_over_both_sides_and_waiting_counts_for_nothing(project, llm):
+    llm.latency = 0.1
+    project.start(apps.shop(apps.LLM_APP, evaluators="MaxLatency(1500), Toxicity()", cases=16))
+    # Unqueued a trial takes 0.5 s; queued, its model call takes up to 3 s and all of it 8 s.
+    result = project.run("--max-requests", 2, "--workers", 16, "--timeout", 4, "--runs-per-case", 2)
+    assert (result.report["pass_rate"], result.report["notes"][1:], llm.peak) == (1, [], 2)
+    assert len(llm.calls) == 16 * 4 + 16 * 2 * 2
+
+
+def test_a_low_rate_limit_costs_time_and_never_a_case(project, llm):
+    llm.latency, llm.capacity = 0.03, 8
+    project.start(apps.shop(evaluators="Toxicity(), Bias()", cases=40))
+    result = project.write(apps.faults("wrong", 12)).run()
+    assert llm.refused > 0
+    assert (result.verdict, result.report["paired_count"]) == ("NEEDS_REWORK", 40)
+    assert result.report["notes"] == []
+
+
+@pytest.mark.parametrize("trusted", [True, False])
+def test_reused_clients_trust_the_same_certificates(project, trusted):
+    authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    bundle = project.scratch / "ca.pem"
+    (authority if trusted else trustme.CA()).cert_pem.write_to_path(bundle)
+    project.start(apps.shop(evaluators="Toxicity()", cases=6))
+    with Llm().running(tls) as llm:
+        result = project.run(env={**llm.env, "SSL_CERT_FILE": str(bundle)})
+    assert (result.verdict, bool(llm.calls)) == (("PASS", True) if trusted else ("INCONCLUSIVE", False))
+
+
+@pytest.mark.parametrize(
+    ("status", "failures", "seconds", "down"),
+    [(500, 40, 1, False), (500, 3, 60, False), (500, 12, 6, True), (429, 99, 60, False), (429, 3, 80, True)],
+)
+def test_only_a_lasting_failure_is_an_outage(status, failures, seconds, down):
+    health = Health()
+    for n in range(failures):
+        health.failed(status, "failure", now=seconds * n / (failures - 1))
+    assert bool(health.down) is down
