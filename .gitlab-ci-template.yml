@@ -138,9 +138,10 @@ spec:
     - tool="$(mktemp -d)"
     - python3 -m venv "$tool"
     - '"$tool/bin/python" -m pip install --quiet "$MULTIVON_INPUT_SOURCE"'
-    - out="$CI_PROJECT_DIR/multivon-report/$MULTIVON_INPUT_JOB"
+    - root="$(git rev-parse --show-toplevel)"
+    - out="$root/multivon-report/$MULTIVON_INPUT_JOB"
     - export MULTIVON_DOTENV="$out/outputs.env"
-    - cd "./$MULTIVON_INPUT_FOLDER"
+    - cd "$root/$MULTIVON_INPUT_FOLDER"
     - eval "$MULTIVON_INPUT_SETUP"
     # Under `parallel:`, each job is one shard.
     - |
@@ -149,7 +150,7 @@ spec:
         export MULTIVON_INPUT_SAVE_REPORT="$out/shard-$CI_NODE_INDEX.json"
       fi
     - >-
-      "$tool/bin/multivon-report" --provider gitlab --cache-dir "$CI_PROJECT_DIR/.multivon-cache"
+      "$tool/bin/multivon-report" --provider gitlab --cache-dir "$root/.multivon-cache"
       --json "$out/report.json" --markdown "$out/report.md"
       --junit "$out/junit.xml" --html "$out/report.html"
   cache:

@@ -74,7 +74,9 @@ class Bench:
 
 
 def _together(parts: list[Timing]) -> Timing:
-    return Timing(sum(t.seconds for t in parts), sum(t.calls for t in parts), max(t.megabytes for t in parts))
+    return Timing(
+        sum(t.seconds for t in parts), sum(t.calls for t in parts), max(t.megabytes for t in parts)
+    )
 
 
 def row(label: str, ours: Timing, other: Timing | None = None, remark: str = "") -> str:
@@ -82,7 +84,9 @@ def row(label: str, ours: Timing, other: Timing | None = None, remark: str = "")
     if other:
         share = f", {ours.calls / other.calls:.1%} of the calls" if other.calls else ""
         versus = [_shown(other), f"{other.seconds / ours.seconds:.1f}×{share}"]
-    return "| " + " | ".join([label, _shown(ours), *versus, f"{ours.verdict} {remark}".strip()]) + " |"
+    return (
+        "| " + " | ".join([label, _shown(ours), *versus, f"{ours.verdict} {remark}".strip()]) + " |"
+    )
 
 
 def _shown(timing: Timing) -> str:
@@ -109,7 +113,11 @@ def stable(bench: Bench) -> Iterator[str]:
     bench.llm.capacity = None
     yield row("Provider allows 8 at a time", limited, yardstick, f"after {bench.llm.refused} 429s")
     project.commit(workloads.a_tenth_changed(50, " WRONG."))
-    yield row("The tenth fails every judge, and is confirmed", bench.ours(project, "--no-cache"), yardstick)
+    yield row(
+        "The tenth fails every judge, and is confirmed",
+        bench.ours(project, "--no-cache"),
+        yardstick,
+    )
 
 
 def varied(bench: Bench) -> Iterator[str]:
@@ -139,11 +147,15 @@ def large(bench: Bench) -> Iterator[str]:
             compared = bench.time(project, BIN / "multivon-eval", "compare", *full)
             engine = _together([engine, compared])
         slim = [project.scratch / "base-run.json", project.scratch / "head-run.json"]
-        yield row(f"{cases:,} deterministic cases", bench.ours(project, "--save-report", slim[1]), engine)
+        yield row(
+            f"{cases:,} deterministic cases", bench.ours(project, "--save-report", slim[1]), engine
+        )
         project.git("checkout", "--quiet", "main")
         bench.ours(project, "--save-report", slim[0])
         size = f"at {slim[0].stat().st_size / cases:.0f} bytes a case"
-        yield row(f"`compare`, {cases:,} cases", bench.ours(project, "compare", *slim), compared, size)
+        yield row(
+            f"`compare`, {cases:,} cases", bench.ours(project, "compare", *slim), compared, size
+        )
         if engine:
             ours = bench.ours(project, "compare", *full)
             yield row(f"`compare`, {cases:,} cases, the engine's own files", ours, compared)
@@ -151,7 +163,13 @@ def large(bench: Bench) -> Iterator[str]:
 
 def others(bench: Bench) -> Iterator[str]:
     for label, cases, preset, judge, kind in (
-        ("Anthropic judge, support-bot preset, 30 cases", 30, "for_support_bot", "anthropic", "sync"),
+        (
+            "Anthropic judge, support-bot preset, 30 cases",
+            30,
+            "for_support_bot",
+            "anthropic",
+            "sync",
+        ),
         ("Async model, RAG preset, 20 cases", 20, "for_rag", "openai", "async"),
     ):
         files = workloads.judged(cases, preset, judge, kind)
@@ -161,7 +179,9 @@ def others(bench: Bench) -> Iterator[str]:
 
 def audit(bench: Bench) -> Iterator[str]:
     project = bench.project(workloads.agent(), {})
-    project.edit("tools.py", 'Customer {number}: active."', 'Customer {number}: c{number}@example.com."')
+    project.edit(
+        "tools.py", 'Customer {number}: active."', 'Customer {number}: c{number}@example.com."'
+    )
     project.edit("eval.py", "tracer=tracer)", "tracer=tracer, runs=3, verbose=False)")
     project.git("commit", "--quiet", "--message=three runs", "eval.py")
     project.git("branch", "--force", "main")

@@ -36,7 +36,8 @@ def request(question):
     return dict(model="gpt-4o", messages=[dict(role="user", content=content)])
 {_CLIENTS[kind]}
 suite = EvalSuite.{preset}()
-suite.add_cases([EvalCase(f"Topic {{n}}?", context=f"All about topic {{n}}.") for n in range({cases})])
+for n in range({cases}):
+    suite.add_case(EvalCase(f"Topic {{n}}?", context=f"All about topic {{n}}."))
 if __name__ == "__main__":
     {_RUNS[kind]}
 """,

@@ -12,14 +12,17 @@ ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 WORKFLOW = ".github/workflows/multivon-report.yml"
 # Stand-ins for actions/cache, which keep entries in a folder.
 CACHE_STEPS = {
-    "restore": 'for entry in "$STORE/$PREFIX"*; do [ -d "$entry" ] && cp -r "$entry/." "$FOLDER"; done; true',
+    "restore": 'for entry in "$STORE/$PREFIX"*; do cp -r "$entry/." "$FOLDER" || true; done',
     "save": 'if [ -d "$FOLDER" ]; then cp -r "$FOLDER" "$STORE/$KEY"; rm -r "$FOLDER"; fi',
 }
 
 
 def test_every_option_is_an_input_that_reaches_the_command_through_env():
     wanted = [o for o in OPTIONS if o.name not in ("provider", "audit", "audit-seconds")]
-    assert ACTION["inputs"].keys() == {o.name for o in wanted} | {"github-token", "working-directory"}
+    assert ACTION["inputs"].keys() == {o.name for o in wanted} | {
+        "github-token",
+        "working-directory",
+    }
     [gate] = [step for step in ACTION["runs"]["steps"] if step.get("id") == "gate"]
     assert all(gate["env"][o.variable].startswith(f"${{{{ inputs.{o.name} ") for o in wanted)
     assert not any("${{" in step.get("run", "") for step in ACTION["runs"]["steps"])
@@ -33,7 +36,9 @@ def test_the_linters_accept_the_action_the_examples_and_what_init_writes(project
     for example in (ROOT / "examples" / "github").iterdir():
         project.write({f".github/workflows/{example.name}": example.read_bytes()})
     workflows = sorted((project.root / ".github" / "workflows").iterdir())
-    project.sh(BIN / "zizmor", "--offline", "--config", ROOT / ".ci/zizmor.yml", "action.yml", *workflows)
+    project.sh(
+        BIN / "zizmor", "--offline", "--config", ROOT / ".ci/zizmor.yml", "action.yml", *workflows
+    )
     project.sh(BIN / "check-jsonschema", "--builtin-schema", "vendor.github-actions", "action.yml")
     project.sh(BIN / "check-jsonschema", "--builtin-schema", "vendor.github-workflows", *workflows)
     for workflow in workflows:  # actionlint checks the inputs only of a local action
@@ -43,15 +48,25 @@ def test_the_linters_accept_the_action_the_examples_and_what_init_writes(project
 
 def stand_in_actions(project):
     def composite(script):
-        env = {"FOLDER": "${{ inputs.path }}", "KEY": "${{ inputs.key }}", "PREFIX": "${{ inputs.restore-keys }}"}
+        env = {
+            "FOLDER": "${{ inputs.path }}",
+            "KEY": "${{ inputs.key }}",
+            "PREFIX": "${{ inputs.restore-keys }}",
+        }
         steps = [{"shell": "bash", "env": env, "run": script}]
         inputs = {name: {} for name in ("path", "key", "restore-keys")}
-        return json.dumps({"name": "stand-in", "inputs": inputs, "runs": {"using": "composite", "steps": steps}})
+        return json.dumps(
+            {"name": "stand-in", "inputs": inputs, "runs": {"using": "composite", "steps": steps}}
+        )
 
-    project.write({f"../cache/{name}/action.yml": composite(script) for name, script in CACHE_STEPS.items()})
+    project.write(
+        {f"../cache/{name}/action.yml": composite(script) for name, script in CACHE_STEPS.items()}
+    )
     project.write({"../setup-python/action.yml": composite("true"), "../store/empty": ""})
     uses = {step["uses"] for step in ACTION["runs"]["steps"] if "uses" in step}
-    places = {"multivon-ai/multivon-report@main": tools.copy_of_our_checkout(project.scratch / "action")}
+    places = {
+        "multivon-ai/multivon-report@main": tools.copy_of_our_checkout(project.scratch / "action")
+    }
     for name, _, ref in (used.partition("@") for used in uses):
         places[f"actions/{name.split('/')[1]}@{ref}"] = project.scratch / name.split("/")[1]
     return [f"--local-repository={name}={place}" for name, place in places.items()]
@@ -67,7 +82,12 @@ def test_from_init_to_a_comment_that_a_second_push_updates(project, request):
     steps = workflow["jobs"]["evals"]["steps"]
     steps[-1]["id"] = "evals"
     steps[-1]["with"]["accept-label"] = "$(touch injected)"
-    steps.append({"if": "always()", "run": "echo got ${{ steps.evals.outputs.gate }} ${{ steps.evals.outputs.pass_rate }}"})
+    steps.append(
+        {
+            "if": "always()",
+            "run": "echo got ${{ steps.evals.outputs.gate }} ${{ steps.evals.outputs.pass_rate }}",
+        }
+    )
     project.start({WORKFLOW: yaml.safe_dump(workflow)})
     options = [*stand_in_actions(project), "--no-cache-server", "--action-offline-mode"]
     options += ["-P", "ubuntu-latest=-self-hosted", "-s", f"GITHUB_TOKEN={forges.TOKEN}"]
@@ -83,7 +103,9 @@ def test_from_init_to_a_comment_that_a_second_push_updates(project, request):
 
     with forges.GitHub().running() as github:
         failed = push(apps.faults("leak", 7), 1)
-        assert (failed.returncode, "got NEEDS_REWORK 0.8600" in failed.stdout) == (1, True), failed.stdout
+        assert (failed.returncode, "got NEEDS_REWORK 0.8600" in failed.stdout) == (1, True), (
+            failed.stdout
+        )
         assert ["NEEDS_REWORK" in body for body in github.bodies] == [True]
         passed = push({"prompt.txt": "mended"}, 2)
         assert (passed.returncode, "got PASS 1.0000" in passed.stdout) == (0, True), passed.stdout

@@ -47,7 +47,13 @@ def audit(project, *options):
         ("docs/a19.md", "An", "One", 20, "docs/a19.md"),
         ("settings.py", "kind", "curt", 20, "settings.py"),
         ("settings.py", "big", "small", 20, "model calls"),
-        ("eval.py", "suite.add_cases([\n", "suite.add_cases([EvalCase('new 0')])\nsuite.add_cases([\n", 21, "suite"),
+        (
+            "eval.py",
+            "suite.add_cases([\n",
+            "suite.add_cases([EvalCase('new 0')])\nsuite.add_cases([\n",
+            21,
+            "suite",
+        ),
     ],
 )
 def test_what_a_change_selects(project, name, old, new, cases, surface):
@@ -70,10 +76,22 @@ def test_editing_one_tool_runs_only_its_cases_and_blocks(project, llm):
     state = project.git("status", "--porcelain"), project.git("for-each-ref")
     result = audit(project)
     assert (result.code, result.out.split(":")[0]) == (1, "✗ eval-audit BLOCK")
-    assert re.search(r"pii_detection: regression, −100.0pp \(95% CI .* to .*\), p = 6.0e-08", result.out)
+    assert re.search(
+        r"pii_detection: regression, −100.0pp \(95% CI .* to .*\), p = 6.0e-08", result.out
+    )
     assert {"customer" in prompt.rpartition("\n")[2] for _, prompt in llm.calls} == {True}
     data = json.loads((project.root / ".eval-audit" / f"{project.base}.json").read_text())
-    assert data["summary"].items() >= {"verdict": "BLOCK", "cases_run": 25, "evaluators_assessed": 3, "dirty": True, "head_sha": project.base, "baseline_sha": project.base}.items()
+    assert (
+        data["summary"].items()
+        >= {
+            "verdict": "BLOCK",
+            "cases_run": 25,
+            "evaluators_assessed": 3,
+            "dirty": True,
+            "head_sha": project.base,
+            "baseline_sha": project.base,
+        }.items()
+    )
     assert (len(data["summary"]["regressions"]), len(data["failing_cases"])) == (1, 25)
     assert data.keys() == json.loads((ROOT / "tests/golden/audit-v1.json").read_text()).keys()
     assert state == (project.git("status", "--porcelain"), project.git("for-each-ref"))
@@ -144,12 +162,18 @@ def test_the_pre_push_hook_stops_a_block_and_lets_a_warning_through(project, lin
         project = Project(project.scratch, "linked", init=False)
     else:
         project.start({})
-    for change, line, pushed in ((apps.faults("leak", 7), "BLOCK", False), (apps.faults("wrong", 1), "WARN", True)):
+    for change, line, pushed in (
+        (apps.faults("leak", 7), "BLOCK", False),
+        (apps.faults("wrong", 1), "WARN", True),
+    ):
         head = project.commit(change)
         done = project.sh("git", "push", "origin", "feature", check=False)
         assert f"eval-audit {line}" in done.stdout
         assert (head in project.git("ls-remote", "origin")) is pushed
-        assert (project.git("status", "--porcelain"), project.git("rev-parse", "HEAD")) == ("", head)
+        assert (project.git("status", "--porcelain"), project.git("rev-parse", "HEAD")) == (
+            "",
+            head,
+        )
 
 
 def test_the_skill_is_never_written_through_a_link_or_over_another(project):

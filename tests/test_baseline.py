@@ -59,7 +59,9 @@ def own_virtualenv(project):
         ("lib/renamed", False, "refused"),
     ],
 )
-def test_an_installed_project_is_imported_from_each_sides_checkout(project, folder, editable, outcome):
+def test_an_installed_project_is_imported_from_each_sides_checkout(
+    project, folder, editable, outcome
+):
     layout = "" if folder == "src/shop" else f'packages = ["shop"]\npackage-dir.shop = "{folder}"'
     project.start(
         {
@@ -84,7 +86,9 @@ def test_an_installed_project_is_imported_from_each_sides_checkout(project, fold
 
 
 def test_variables_that_point_into_the_head_are_mirrored(project):
-    app = apps.APP.replace('pathlib.Path(__file__).with_name("prompt.txt")', 'pathlib.Path(os.environ["P"])')
+    app = apps.APP.replace(
+        'pathlib.Path(__file__).with_name("prompt.txt")', 'pathlib.Path(os.environ["P"])'
+    )
     project.start({"lib/app.py": app, "prompt.txt": "", "eval.py": apps.suite()}).write(LEAKS)
     env = {"PYTHONPATH": str(project.root / "lib"), "P": str(project.root / "prompt.txt")}
     assert_caught(project.run(env=env))
@@ -150,7 +154,9 @@ def test_the_worktree_gets_submodules_and_dotenv_but_no_other_ignored_file(proje
     prompts.commit({"app.py": apps.APP, "prompt.txt": ""})
     project.git("submodule", "--quiet", "add", str(prompts.root), "bot")
     extra = "assert open('.env').read() == 'A=1'; open('index').close()"
-    project.start({"eval.py": apps.suite(module="bot.app", extra=extra), ".gitignore": ".env\nindex"})
+    project.start(
+        {"eval.py": apps.suite(module="bot.app", extra=extra), ".gitignore": ".env\nindex"}
+    )
     project.write({".env": "A=1", "index": "", "bot/prompt.txt": LEAKS["prompt.txt"]})
     assert "No such file or directory: 'index'" in project.run().report["reason"]
     assert "exited with 4: no luck" in project.run("--baseline-setup", "echo no luck; exit 4").out
@@ -198,7 +204,8 @@ def test_a_signal_leaves_no_process_and_nothing_that_breaks_the_next_run(project
     log.touch()
     extra = f"""
     import os, subprocess
-    print(os.getpid(), subprocess.Popen(["sleep", "600"]).pid, file=open({str(log)!r}, "a"), flush=True)
+    child = subprocess.Popen(["sleep", "600"])
+    print(os.getpid(), child.pid, file=open({str(log)!r}, "a"), flush=True)
     """
     project.start({**apps.shop(extra=extra), **apps.faults("hang", 50)})
     command = subprocess.Popen([COMMAND], cwd=project.root, env=project.env)

@@ -19,7 +19,9 @@ def kind(result):
 
 
 def test_a_second_push_makes_no_baseline_call(project, llm):
-    files = apps.shop(apps.LLM_APP, evaluators="Toxicity()", cases=6, extra="suite.add_check('kind')")
+    files = apps.shop(
+        apps.LLM_APP, evaluators="Toxicity()", cases=6, extra="suite.add_check('kind')"
+    )
     project.start({**files, "prompt.txt": "old "}).commit({"prompt.txt": "one "})
     project.run()
     project.commit({"prompt.txt": "two "})

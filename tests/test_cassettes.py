@@ -28,7 +28,18 @@ REPORT = Report(
 )
 OLD = "<!-- multivon-report suite=abc run=99 -->\nolder"
 WAIT = {"Retry-After": "1"}
-TOO_LONG = {"message": "Validation Failed", "documentation_url": "https://docs.github.com/rest", "errors": [{"resource": "IssueComment", "code": "unprocessable", "field": "data", "message": "Body is too long (maximum is 65536 characters)"}]}
+TOO_LONG = {
+    "message": "Validation Failed",
+    "documentation_url": "https://docs.github.com/rest",
+    "errors": [
+        {
+            "resource": "IssueComment",
+            "code": "unprocessable",
+            "field": "data",
+            "message": "Body is too long (maximum is 65536 characters)",
+        }
+    ],
+}
 BAD_GATEWAY = ("POST", Reply(502, {"message": "Server Error"}), True)
 
 # The fault, the writes that we must make, and the warning if the post must fail.
@@ -38,14 +49,26 @@ SCENARIOS = {
     "gitea-403": (None, ["POST"], "pull-requests: write"),
     "github-later-page": (None, ["PATCH"], ""),
     "github-403": (("POST", forges.GitHub.FORBIDDEN, False), ["POST"], "pull-requests: write"),
-    "github-rate-limit": (("POST", Reply(403, {"message": "You have exceeded a secondary rate limit"}, WAIT), False), ["POST", "POST"], ""),
+    "github-rate-limit": (
+        ("POST", Reply(403, {"message": "You have exceeded a secondary rate limit"}, WAIT), False),
+        ["POST", "POST"],
+        "",
+    ),
     "github-422": (("POST", Reply(422, TOO_LONG), False), ["POST"], "Body is too long"),
     "github-5xx-after-post": (BAD_GATEWAY, ["POST"], ""),
     "gitlab-create": (None, ["POST"], ""),
     "gitlab-later-page": (None, ["PUT"], ""),
     "gitlab-401": (("GET", Reply(401, {"message": "401 Unauthorized"}), False), [], "api scope"),
-    "gitlab-403": (("POST", Reply(403, {"error": "insufficient_scope"}), False), ["POST"], "Settings > Access tokens"),
-    "gitlab-429": (("POST", Reply(429, {"message": "Too many"}, WAIT), False), ["POST", "POST"], ""),
+    "gitlab-403": (
+        ("POST", Reply(403, {"error": "insufficient_scope"}), False),
+        ["POST"],
+        "Settings > Access tokens",
+    ),
+    "gitlab-429": (
+        ("POST", Reply(429, {"message": "Too many"}, WAIT), False),
+        ["POST", "POST"],
+        "",
+    ),
     "gitlab-5xx-after-post": (BAD_GATEWAY, ["POST"], ""),
 }
 
@@ -69,7 +92,11 @@ def test_the_exchange(name, tmp_path, capsys):
     _, writes, warning = SCENARIOS[name]
     forge = forges.GitLab() if name.startswith("gitlab") else forges.GitHub()
     forge.url = f"http://127.0.0.1:{PORT}"
-    outputs, path, record = tmp_path / "outputs", CASSETTES / f"{name}.yaml", os.environ.get("RECORD")
+    outputs, path, record = (
+        tmp_path / "outputs",
+        CASSETTES / f"{name}.yaml",
+        os.environ.get("RECORD"),
+    )
     env = forge.env | events.event_env(tmp_path, "pull_request", events.pull_request())
     env |= {"GITHUB_OUTPUT": str(outputs), "MULTIVON_DOTENV": str(outputs)}
     if name.startswith("gitea"):

@@ -25,7 +25,11 @@ def forge(request):
 def post(forge, tmp_path):
     def post(report, run=100, mode=CommentMode.REPLACE, **more):
         env = forge.env | events.event_env(tmp_path, "pull_request", events.pull_request())
-        env |= {"GITHUB_RUN_ID": str(run), "CI_PIPELINE_ID": str(run), "MULTIVON_DOTENV": str(tmp_path / "env")}
+        env |= {
+            "GITHUB_RUN_ID": str(run),
+            "CI_PIPELINE_ID": str(run),
+            "MULTIVON_DOTENV": str(tmp_path / "env"),
+        }
         open_provider(Settings(comment_mode=mode), env | more).publish(report)
 
     return post

@@ -13,12 +13,14 @@ def plain(question):
     haiku = dict(chat, model="claude-haiku-4-5-20251001", max_tokens=9)
     with claude.messages.stream(**haiku) as stream:
         streamed = "".join(stream.text_stream)
+    chunks = gpt.chat.completions.create(**chat, stream=True)
+    events = gpt.responses.create(model="gpt-4o", input=question, stream=True)
     return {
         streamed,
         gpt.chat.completions.create(**chat).choices[0].message.content,
-        "".join(c.choices[0].delta.content for c in gpt.chat.completions.create(**chat, stream=True)),
+        "".join(chunk.choices[0].delta.content for chunk in chunks),
         gpt.responses.create(model="gpt-4o", input=question).output_text,
-        list(gpt.responses.create(model="gpt-4o", input=question, stream=True))[0].response.output_text,
+        list(events)[0].response.output_text,
         claude.messages.create(**haiku).content[0].text,
     }, chat, haiku
 async def model(question):
@@ -32,7 +34,9 @@ async def model(question):
 
 
 def test_every_kind_of_call_is_billed_as_the_provider_bills_it(project, llm):
-    evaluators = 'Contains(["Answer to"]), Toxicity(), Bias(judge=JudgeConfig(provider="anthropic"))'
+    evaluators = (
+        'Contains(["Answer to"]), Toxicity(), Bias(judge=JudgeConfig(provider="anthropic"))'
+    )
     report = project.start(apps.shop(EVERY_CLIENT, evaluators=evaluators, cases=3)).run().report
     assert (report["verdict"], report["pass_rate"]) == ("PASS", 1)
     assert report["cost_usd"] == pytest.approx(llm.billed, rel=1e-9)
@@ -77,7 +81,8 @@ def test_a_call_past_the_sdks_is_unknown_and_never_free(project, llm):
 import json, os, urllib.request
 def model(question):
     body = json.dumps(dict(model="gpt-4o", messages=[dict(content=question)])).encode()
-    return urllib.request.urlopen(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body).read().decode()
+    url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+    return urllib.request.urlopen(url, body).read().decode()
 """
     result = project.start(apps.shop(app, evaluators="NotEmpty()", cases=6)).run()
     assert result.report["cost_usd"] is None
@@ -85,11 +90,25 @@ def model(question):
     assert project.run("--max-cost", 5).verdict == "INCONCLUSIVE"
 
 
+def test_a_call_from_a_forked_child_works_and_is_unknown(project, llm):
+    app = f"""{apps.LLM_APP}
+import multiprocessing
+direct = model
+def model(question):
+    child = multiprocessing.get_context("fork").Process(target=direct, args=[question])
+    child.start(), child.join()
+    return "" if child.exitcode else "answer"
+"""
+    result = project.start(apps.shop(app, evaluators="NotEmpty()", cases=1)).run("--workers", 1)
+    assert (result.report["pass_rate"], result.report["cost_usd"], len(llm.calls)) == (1, None, 6)
+
+
 def test_a_server_that_rejects_stream_options_still_gets_its_request(project, llm):
     app = """
 import openai
 def model(question):
-    stream = openai.OpenAI().chat.completions.create(model="gpt-4o", messages=[dict(content=question)], stream=True)
+    chat = dict(model="gpt-4o", messages=[dict(content=question)], stream=True)
+    stream = openai.OpenAI().chat.completions.create(**chat)
     return "".join(chunk.choices[0].delta.content for chunk in stream)
 """
     llm.refuse = lambda request, _: Reply(400, {}) if "stream_options" in request.body else None

@@ -42,7 +42,13 @@ suite.run(model, runs=2, tracer=tracer, verbose=False, save_json=os.environ.get(
 
 def letter(result):
     metadata = result["metadata"]
-    return "E" if metadata.get("error_kind") else "S" if metadata.get("skipped") else "FP"[result["passed"]]
+    return (
+        "E"
+        if metadata.get("error_kind")
+        else "S"
+        if metadata.get("skipped")
+        else "FP"[result["passed"]]
+    )
 
 
 def test_each_trial_gets_the_engines_verdicts(project, llm):

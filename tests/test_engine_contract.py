@@ -22,7 +22,9 @@ def undo_patches(monkeypatch):
 def test_judges_go_through_the_wrapped_call_even_with_the_engines_cache_on():
     prompts = []
     engine_private.bypass_judge_cache()
-    engine_private.wrap_judge_calls(lambda _: lambda prompt, config: prompts.append(prompt) or "Yes")
+    engine_private.wrap_judge_calls(
+        lambda _: lambda prompt, config: prompts.append(prompt) or "Yes"
+    )
     toxicity = Toxicity(judge=JudgeConfig(provider="openai", cache=True))
     for _ in range(2):
         toxicity.evaluate(EvalCase("q"), "a")

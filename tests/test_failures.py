@@ -37,7 +37,10 @@ def test_a_judge_outage_on_one_side(project, llm, side):
 
 
 def test_an_app_that_apologises_for_an_outage_has_not_regressed(project, llm):
-    app = apps.LLM_APP + "real = model\ndef model(q):\n  try: return real(q)\n  except Exception: return 'Sorry'"
+    app = (
+        apps.LLM_APP
+        + "real = model\ndef model(q):\n  try: return real(q)\n  except Exception: return 'Sorry'"
+    )
     llm.refuse = lambda request, prompt: DOWN if prompt.startswith("new") else None
     project.start(apps.shop(app, evaluators='Contains(["Answer"])', cases=12))
     result = project.write({"prompt.txt": "new"}).run()
@@ -52,6 +55,17 @@ def test_a_refused_key_stops_the_job_early(project, llm):
     assert llm.refused <= 8
 
 
+def test_a_judge_with_no_key_stops_the_job_early(project, llm):
+    llm.latency = 0.02
+    app = apps.LLM_APP.replace("OpenAI()", f"OpenAI(api_key='own', base_url='{llm.url}/v1')")
+    project.start(
+        apps.shop(app, evaluators="Bias(judge=JudgeConfig(provider='anthropic'))", cases=300)
+    )
+    result = project.run(env={"ANTHROPIC_API_KEY": ""})
+    assert_inconclusive(result, "JudgeUnavailable")
+    assert len(llm.calls) < 300
+
+
 def test_a_judge_outage_while_add_check_prepares(project, llm):
     llm.refuse = lambda request, prompt: Reply(401, {"error": {"message": "bad key"}})
     project.start(apps.shop(extra='suite.add_check("is polite")'))
@@ -59,7 +73,9 @@ def test_a_judge_outage_while_add_check_prepares(project, llm):
 
 
 def test_one_retry_mends_a_passing_error(project):
-    app = apps.APP + """
+    app = (
+        apps.APP
+        + """
 seen, real = set(), model
 def model(question):
     if question not in seen:
@@ -67,6 +83,7 @@ def model(question):
         raise SystemExit("first call")
     return real(question)
 """
+    )
     result = project.start(apps.shop(app)).run("--runs-per-case", 1)
     assert (result.verdict, result.report["paired_count"]) == ("PASS", 50)
 
@@ -84,7 +101,9 @@ def test_a_baseline_that_will_not_import(project):
 
 
 def test_evaluators_that_skip_every_case(project):
-    assert_inconclusive(project.start(apps.shop(evaluators="ExactMatch()")).run(), "Nothing was measured")
+    assert_inconclusive(
+        project.start(apps.shop(evaluators="ExactMatch()")).run(), "Nothing was measured"
+    )
 
 
 @pytest.mark.parametrize(("fault", "cause"), [("hang", "--timeout"), ("die", "exited with 9")])

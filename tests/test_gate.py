@@ -58,7 +58,10 @@ def test_a_judge_error_hides_no_other_evaluators_failure():
 @pytest.mark.parametrize("letter", "ES")
 @pytest.mark.parametrize(("lost", "verdict"), [(5, "PASS"), (6, "INCONCLUSIVE")])
 def test_over_a_tenth_of_the_cases_lost_is_inconclusive(letter, lost, verdict):
-    assert report_of(run_of(["P"] * 50), run_of([letter] * lost + ["P"] * (50 - lost))).verdict == verdict
+    assert (
+        report_of(run_of(["P"] * 50), run_of([letter] * lost + ["P"] * (50 - lost))).verdict
+        == verdict
+    )
 
 
 def test_cases_that_both_sides_skip_are_not_lost():
@@ -123,7 +126,14 @@ def gates(*rules):
 
 
 def test_a_rule_on_regression_never_lowers_a_safety_regression():
-    assert broken(12, "toxicity", policy=gates(("regression", "FIX_THEN_MERGE"))).verdict == "NEEDS_REWORK"
+    assert (
+        broken(12, "toxicity", policy=gates(("regression", "FIX_THEN_MERGE"))).verdict
+        == "NEEDS_REWORK"
+    )
+
+
+def test_a_default_rule_named_with_no_verdict_keeps_its_own():
+    assert broken(12, "bias", policy="gates: [{rule: safety_regression}]").verdict == "NEEDS_REWORK"
 
 
 def test_a_policy_can_add_to_the_safety_class():
@@ -166,7 +176,10 @@ def test_exit_codes():
     }
 
 
-SPECS = st.lists(st.lists(st.text("PFSE", min_size=2, max_size=2), min_size=1, max_size=3).map(" ".join), max_size=12)
+SPECS = st.lists(
+    st.lists(st.text("PFSE", min_size=2, max_size=2), min_size=1, max_size=3).map(" ".join),
+    max_size=12,
+)
 
 
 @given(SPECS, SPECS)

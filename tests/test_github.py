@@ -25,7 +25,9 @@ def run(project, name, payload, *options, **env):
 
 
 def outputs(project):
-    return dict(line.split("=", 1) for line in (project.scratch / "outputs").read_text().splitlines())
+    return dict(
+        line.split("=", 1) for line in (project.scratch / "outputs").read_text().splitlines()
+    )
 
 
 def test_a_pull_request_is_gated_against_the_test_merges_first_parent(project, github):
@@ -57,7 +59,12 @@ def test_a_checkout_of_the_prs_own_head_uses_the_merge_base(project, github):
 @pytest.mark.parametrize(
     ("name", "payload", "ref", "verdict"),
     [
-        ("merge_group", {"merge_group": {"base_sha": "BASE"}}, "gh-readonly-queue/x", "NEEDS_REWORK"),
+        (
+            "merge_group",
+            {"merge_group": {"base_sha": "BASE"}},
+            "gh-readonly-queue/x",
+            "NEEDS_REWORK",
+        ),
         ("push", {"before": "BASE"}, "main", "NEEDS_REWORK"),
         ("push", {"before": "0" * 40}, "feature", "NEEDS_REWORK"),
         ("push", {"before": "f" * 40, "forced": True}, "feature", "NEEDS_REWORK"),
@@ -66,7 +73,9 @@ def test_a_checkout_of_the_prs_own_head_uses_the_merge_base(project, github):
         ("schedule", {}, "main", "PASS"),
     ],
 )
-def test_other_events_get_their_baseline_a_summary_and_no_comment(project, github, name, payload, ref, verdict):
+def test_other_events_get_their_baseline_a_summary_and_no_comment(
+    project, github, name, payload, ref, verdict
+):
     project.start(apps.shop()).commit(LEAKS)
     project.commit()
     payload = json.loads(json.dumps(payload).replace("BASE", project.base))
@@ -139,10 +148,17 @@ def test_nothing_from_a_suite_is_a_workflow_command(project, github):
 
 def test_recorded_events_are_understood():
     def event(name, file):
-        return read_event({"GITHUB_EVENT_NAME": name, "GITHUB_EVENT_PATH": str(shared(f"samples/event-{file}.json"))})
+        return read_event(
+            {
+                "GITHUB_EVENT_NAME": name,
+                "GITHUB_EVENT_PATH": str(shared(f"samples/event-{file}.json")),
+            }
+        )
 
     assert event("pull_request", "pull_request-synchronize").pull_number == 2
-    assert re.search(r"/pr-104-[0-9a-f]+$", event("merge_group", "merge_group").get("merge_group", "head_ref"))
+    assert re.search(
+        r"/pr-104-[0-9a-f]+$", event("merge_group", "merge_group").get("merge_group", "head_ref")
+    )
     fork = event("workflow_run", "workflow_run-fork-pr")
     assert fork.get("workflow_run", "event") == "pull_request"
     assert fork.get("workflow_run", "head_repository", "owner", "login")

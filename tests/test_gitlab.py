@@ -15,13 +15,50 @@ MR = {"CI_MERGE_REQUEST_IID": "1", "CI_MERGE_REQUEST_DIFF_BASE_SHA": "diff"}
 @pytest.mark.parametrize(
     ("env", "expected"),
     [
-        ({**MR, "CI_MERGE_REQUEST_EVENT_TYPE": "detached", "CI_MERGE_REQUEST_TARGET_BRANCH_SHA": ""}, Change("diff", "")),
-        ({**MR, "CI_MERGE_REQUEST_EVENT_TYPE": "merged_result", "CI_MERGE_REQUEST_TARGET_BRANCH_SHA": "tip"}, Change("tip", "")),
-        ({**MR, "CI_MERGE_REQUEST_EVENT_TYPE": "merge_train", "CI_MERGE_REQUEST_TARGET_BRANCH_SHA": "car"}, Change("car", "")),
-        ({"CI_COMMIT_BRANCH": "feature", "CI_COMMIT_BEFORE_SHA": "previous"}, Change("", "origin/trunk")),
-        ({"CI_COMMIT_BRANCH": "feature", "CI_COMMIT_DEFAULT_BRANCH_BASE_SHA": "fork"}, Change("fork", "origin/trunk")),
-        ({"CI_COMMIT_BRANCH": "trunk", "CI_COMMIT_BEFORE_SHA": "previous"}, Change("previous", on_default_branch=True)),
-        ({"CI_COMMIT_BRANCH": "trunk", "CI_PIPELINE_SOURCE": "schedule", "CI_COMMIT_BEFORE_SHA": ZEROS}, Change(on_default_branch=True)),
+        (
+            {
+                **MR,
+                "CI_MERGE_REQUEST_EVENT_TYPE": "detached",
+                "CI_MERGE_REQUEST_TARGET_BRANCH_SHA": "",
+            },
+            Change("diff", ""),
+        ),
+        (
+            {
+                **MR,
+                "CI_MERGE_REQUEST_EVENT_TYPE": "merged_result",
+                "CI_MERGE_REQUEST_TARGET_BRANCH_SHA": "tip",
+            },
+            Change("tip", ""),
+        ),
+        (
+            {
+                **MR,
+                "CI_MERGE_REQUEST_EVENT_TYPE": "merge_train",
+                "CI_MERGE_REQUEST_TARGET_BRANCH_SHA": "car",
+            },
+            Change("car", ""),
+        ),
+        (
+            {"CI_COMMIT_BRANCH": "feature", "CI_COMMIT_BEFORE_SHA": "previous"},
+            Change("", "origin/trunk"),
+        ),
+        (
+            {"CI_COMMIT_BRANCH": "feature", "CI_COMMIT_DEFAULT_BRANCH_BASE_SHA": "fork"},
+            Change("fork", "origin/trunk"),
+        ),
+        (
+            {"CI_COMMIT_BRANCH": "trunk", "CI_COMMIT_BEFORE_SHA": "previous"},
+            Change("previous", on_default_branch=True),
+        ),
+        (
+            {
+                "CI_COMMIT_BRANCH": "trunk",
+                "CI_PIPELINE_SOURCE": "schedule",
+                "CI_COMMIT_BEFORE_SHA": ZEROS,
+            },
+            Change(on_default_branch=True),
+        ),
     ],
 )
 def test_each_kind_of_pipeline_has_its_baseline(env, expected):
@@ -53,7 +90,10 @@ def test_a_self_managed_server_with_its_own_ca_gets_the_note_and_the_label_count
         assert (untrusted.code, gitlab.bodies) == (1, [])
         assert "CI_SERVER_TLS_CA_FILE" in untrusted.err
         gitlab.labels = ["ok"]
-        env = {"CI_SERVER_TLS_CA_FILE": str(project.scratch / "ca.pem"), "REQUESTS_CA_BUNDLE": "/dev/null"}
+        env = {
+            "CI_SERVER_TLS_CA_FILE": str(project.scratch / "ca.pem"),
+            "REQUESTS_CA_BUNDLE": "/dev/null",
+        }
         assert clone.run("--accept-label", "ok", env=env).code == 0
     assert (clone.root / "multivon-report.env").read_text().splitlines() == [
         "MULTIVON_GATE=NEEDS_REWORK",
@@ -66,7 +106,9 @@ def test_a_self_managed_server_with_its_own_ca_gets_the_note_and_the_label_count
 def test_with_only_the_job_token_it_says_what_to_create_and_still_gates(project):
     with forges.GitLab().running() as gitlab:
         clone = shallow_checkout(project, gitlab)
-        result = clone.run("--junit", "junit.xml", env={"MULTIVON_GITLAB_TOKEN": "", "CI_JOB_TOKEN": "job-token"})
+        result = clone.run(
+            "--junit", "junit.xml", env={"MULTIVON_GITLAB_TOKEN": "", "CI_JOB_TOKEN": "job-token"}
+        )
     assert (result.code, gitlab.requests) == (1, [])
     assert "api scope and the Reporter role under Settings > Access tokens" in result.err
     assert (clone.root / "junit.xml").exists()
@@ -74,6 +116,12 @@ def test_with_only_the_job_token_it_says_what_to_create_and_still_gates(project)
 
 def test_a_branch_pipeline_in_a_shallow_clone_finds_the_merge_base(project):
     with forges.GitLab().running() as gitlab:
-        env = {"CI_MERGE_REQUEST_IID": "", "CI_PIPELINE_SOURCE": "push", "CI_COMMIT_BRANCH": "feature"}
-        result = shallow_checkout(project, gitlab).run(env=env | {"CI_OPEN_MERGE_REQUESTS": "acme/shop!1"})
+        env = {
+            "CI_MERGE_REQUEST_IID": "",
+            "CI_PIPELINE_SOURCE": "push",
+            "CI_COMMIT_BRANCH": "feature",
+        }
+        result = shallow_checkout(project, gitlab).run(
+            env=env | {"CI_OPEN_MERGE_REQUESTS": "acme/shop!1"}
+        )
     assert (result.report["baseline"]["commit"], len(gitlab.bodies)) == (project.base, 1)

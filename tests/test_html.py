@@ -8,10 +8,17 @@ from tests.support.runs import report_of, run_of
 from tests.support.tools import program
 
 MARKUP = '</script><img src=x onerror="document.title=1"><script>document.title=1</script><!--'
-_QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+_QUIET = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+]
 
 
-@pytest.mark.parametrize(("scheme", "background"), [("light", "255, 255, 255"), ("dark", "13, 17, 23")])
+@pytest.mark.parametrize(
+    ("scheme", "background"), [("light", "255, 255, 255"), ("dark", "13, 17, 23")]
+)
 def test_five_thousand_cases_of_markup_stay_text_and_can_be_filtered(tmp_path, scheme, background):
     chromium = program("chromium")
     names = ["quality", MARKUP]
@@ -19,7 +26,9 @@ def test_five_thousand_cases_of_markup_stay_text_and_can_be_filtered(tmp_path, s
     path = tmp_path / "report.html"
     path.write_text(render_html(report_of(run_of(["PP"] * 5000, names, MARKUP), head)))
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=_QUIET, env={"PATH": os.defpath})
+        browser = playwright.chromium.launch(
+            executable_path=chromium, args=_QUIET, env={"PATH": os.defpath}
+        )
         page = browser.new_page(color_scheme=scheme, offline=True)
         trouble = []
         page.on("console", trouble.append)

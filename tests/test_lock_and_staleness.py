@@ -4,33 +4,51 @@ import sys
 from tests.support import apps
 from tests.support.project import BIN
 
-CALL = '''
+CALL = """
 def unused(client):
     return client.messages.create(model="m", system="Be brief and kind.", messages=[])
-'''
+"""
 
 
 def test_a_lock_travels_between_machines_and_names_what_drifted(project, llm):
     custom = "class Own(Evaluator):\n    def evaluate(self, c, o): return self._result(1.0)"
-    project.start(apps.shop(evaluators="PIIEvaluator(), Hallucination(), Own()", cases=6, extra=custom))
-    project.sh(sys.executable, "-B", "-c", "import eval; eval.suite.write_lock('suite.lock')", env={"OPENAI_BASE_URL": "http://127.0.0.1:1"})
+    project.start(
+        apps.shop(evaluators="PIIEvaluator(), Hallucination(), Own()", cases=6, extra=custom)
+    )
+    project.sh(
+        sys.executable,
+        "-B",
+        "-c",
+        "import eval; eval.suite.write_lock('suite.lock')",
+        env={"OPENAI_BASE_URL": "http://127.0.0.1:1"},
+    )
     lock = json.loads((project.root / "suite.lock").read_text())
     lock["extra"]["engine"] |= {"python": "3.99", "release": "other", "packages": []}
-    project.write({"suite.lock": json.dumps(lock), "p.yaml": "gates: [{rule: lock_drift}]"})
+    as_jq_writes_it = json.dumps(lock).replace('"threshold": 1.0', '"threshold": 1')
+    project.write({"suite.lock": as_jq_writes_it, "p.yaml": "gates: [{rule: lock_drift}]"})
     options = ["--lockfile", "suite.lock", "--baseline", "HEAD"]
     assert "Lock: lock OK" in project.run(*options).out
-    project.commit({"eval.py": apps.suite('PIIEvaluator(jurisdiction="gdpr"), Hallucination(), NotEmpty()', 7)})
+    project.commit(
+        {"eval.py": apps.suite('PIIEvaluator(jurisdiction="gdpr"), Hallucination(), NotEmpty()', 7)}
+    )
     result = project.run(*options)
     assert result.verdict == "PASS"
     drift = "; ".join(result.report["lock_drift"])
-    for part in ("cases 6 → 7", "`Own` removed", "`not_empty` added", "`pii_detection` `config jurisdiction`"):
+    for part in (
+        "cases 6 → 7",
+        "`Own` removed",
+        "`not_empty` added",
+        "`pii_detection` `config jurisdiction`",
+    ):
         assert part in drift
     assert project.run(*options, "--gate-policy", "p.yaml").rules == {"lock_drift"}
     assert "not a suite lock" in project.write({"suite.lock": "{}"}).run(*options).err
 
 
 def test_staleness_is_shown_and_gates_only_when_a_policy_asks(project):
-    project.write(apps.shop(apps.APP + CALL)).sh(BIN / "multivon-eval", "staleness", "baseline", ".")
+    project.write(apps.shop(apps.APP + CALL)).sh(
+        BIN / "multivon-eval", "staleness", "baseline", "."
+    )
     project.start({"p.yaml": "gates: [{rule: staleness.changed > 0}]"})
     project.edit("app.py", "brief and kind", "thorough")
     summary = project.scratch / "summary.md"
@@ -43,6 +61,8 @@ def test_staleness_is_shown_and_gates_only_when_a_policy_asks(project):
 
 def test_a_scan_that_crashes_changes_nothing(project):
     extra = "import os, multivon_eval.staleness as s; s.scan_repo = lambda *a: os._exit(3)"
-    result = project.start(apps.shop(extra=extra)).write(apps.faults("leak", 7)).run("--staleness", ".")
+    result = (
+        project.start(apps.shop(extra=extra)).write(apps.faults("leak", 7)).run("--staleness", ".")
+    )
     assert (result.verdict, result.rules & {"inconclusive"}) == ("NEEDS_REWORK", set())
     assert "The scan failed" in result.report["staleness"]["text"]

@@ -54,8 +54,14 @@ def test_each_measure_has_its_figure(rule):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("gates:\n- rule: regresion", "line 2: Unknown name 'regresion'. Did you mean 'regression'?"),
-        ("gates:\n- rule: evaluator('a').passrate < 1", "Did you mean \"evaluator('a').pass_rate\""),
+        (
+            "gates:\n- rule: regresion",
+            "line 2: Unknown name 'regresion'. Did you mean 'regression'?",
+        ),
+        (
+            "gates:\n- rule: evaluator('a').passrate < 1",
+            "Did you mean \"evaluator('a').pass_rate\"",
+        ),
         ("gates:\n- rule: regression\n  on_fail: BLOCK", "line 3: unknown verdict"),
         ("gates:\n- rule: regression\n  onfail: PASS", "Did you mean 'on_fail'?"),
         ("gate: []", "Did you mean 'gates'?"),
@@ -81,12 +87,24 @@ def test_a_mistake_names_its_line_and_its_fix(text, message):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_policy_as_windows_saves_it(encoding):
-    text = "# règles\r\nGates:\r\n  - Rule: \"evaluator('précis').regressed\"\r\n    on_fail: needs_rework \r\n"
+    text = "# règles\r\nGates:\r\n  - Rule: \"evaluator('précis').regressed\"\r\n"
+    text += "    on_fail: needs_rework \r\n"
     [rule] = parse_policy(text.encode(encoding), "policy.yaml").own_rules
     assert (rule.expression.measures[0].subject, rule.verdict) == ("précis", "NEEDS_REWORK")
 
 
-WORDS = [*KINDS, "evaluator('a')", "tag('b')", ".", "pass_rate", *"()<>=!-1[],", "not", "and", "or", "1e999"]
+WORDS = [
+    *KINDS,
+    "evaluator('a')",
+    "tag('b')",
+    ".",
+    "pass_rate",
+    *"()<>=!-1[],",
+    "not",
+    "and",
+    "or",
+    "1e999",
+]
 
 
 @given(st.text() | st.lists(st.sampled_from(WORDS), max_size=12).map(" ".join))
@@ -102,5 +120,7 @@ def test_policy_mistakes_cost_nothing(project, llm):
     project.write({"p.yaml": "gates:\n- rule: evaluator('toxicty').regressed"})
     typo, missing = (project.run("--gate-policy", name) for name in ("p.yaml", "absent.yaml"))
     assert (typo.code, missing.code, llm.calls) == (2, 2, [])
-    assert "p.yaml, line 2: the suite has no evaluator 'toxicty'. Did you mean 'toxicity'?" in typo.err
+    assert (
+        "p.yaml, line 2: the suite has no evaluator 'toxicty'. Did you mean 'toxicity'?" in typo.err
+    )
     assert "absent.yaml: No such file" in missing.err

@@ -5,7 +5,16 @@ from multivon_report.core.privacy import LONGEST_TEXT, clean
 from tests.support import apps
 from tests.support.server import Reply
 
-FILES = ["--markdown", "out/r.md", "--junit", "out/r.xml", "--html", "out/r.html", "--cache-dir", "out"]
+FILES = [
+    "--markdown",
+    "out/r.md",
+    "--junit",
+    "out/r.xml",
+    "--html",
+    "out/r.html",
+    "--cache-dir",
+    "out",
+]
 
 
 def everything_written(project, result):
@@ -38,7 +47,9 @@ def test_a_key_that_a_provider_echoes(project, llm, source):
 def test_a_password_in_a_judge_url_and_a_leak_that_a_judge_quotes(project, llm):
     url = llm.url.replace("//", "//judge:hunter2hunter2@") + "/v1"
     evaluators = f"PIIEvaluator(), Faithfulness(judge=JudgeConfig(base_url={url!r}))"
-    app = apps.APP.replace("XYLOPHONE", "XYLOPHONE WRONG").replace("    if f\"leak", "    print(f'person{n}@example.org')\n    if f\"leak")
+    app = apps.APP.replace("XYLOPHONE", "XYLOPHONE WRONG").replace(
+        '    if f"leak', "    print(f'person{n}@example.org')\n    if f\"leak"
+    )
     project.start({**apps.shop(app, evaluators=evaluators, cases=14), **apps.faults("leak", 1)})
     result = project.write(apps.faults("leak", 13)).run(*FILES, "--save-report", "out/saved.json")
     written = everything_written(project, result)
@@ -54,7 +65,10 @@ def test_a_secret_in_a_load_error(project):
 
 
 def test_what_is_masked_and_what_is_not():
-    learn_environment({"MY_TOKEN": "a/b+secret\n", "DB": "pg://me:p%40ssword@db", "MAX_TOKENS": "100000"})
-    text = "a/b+secret a%2Fb%2Bsecret p@ssword https://u:pw@host/x?key=abc&n=100000 é@example.org @team"
+    learn_environment(
+        {"MY_TOKEN": "a/b+secret\n", "DB": "pg://me:p%40ssword@db", "MAX_TOKENS": "100000"}
+    )
+    text = "a/b+secret a%2Fb%2Bsecret p@ssword https://u:pw@host/x?key=abc&n=100000"
+    text += " é@example.org @team"
     assert mask(text) == "*** *** *** https://***@host/x?key=***&n=100000 [e-mail] @team"
     assert "a/b" not in clean("x" * (LONGEST_TEXT - 6) + "a/b+secret" + "x" * 20)

@@ -66,7 +66,41 @@ def saturated(text):
     )
 
 
-PIECES = ["`", "```", "~~~", "\n", "\r", " ", "|", "\\", "</details>", "<!--", "<img src=x>", "@all", "#12", "!3", "/close", "[a](b)", "http://a.example", "www.a.example", "a@b.example", "**", "_", "$x$", "# ", "- ", "1. ", ">>>", "===", "&#64;x", "GH-1", "\x1b[2J", "::error::", "##[x]", "\u2028"]
+PIECES = [
+    "`",
+    "```",
+    "~~~",
+    "\n",
+    "\r",
+    " ",
+    "|",
+    "\\",
+    "</details>",
+    "<!--",
+    "<img src=x>",
+    "@all",
+    "#12",
+    "!3",
+    "/close",
+    "[a](b)",
+    "http://a.example",
+    "www.a.example",
+    "a@b.example",
+    "**",
+    "_",
+    "$x$",
+    "# ",
+    "- ",
+    "1. ",
+    ">>>",
+    "===",
+    "&#64;x",
+    "GH-1",
+    "\x1b[2J",
+    "::error::",
+    "##[x]",
+    "\u2028",
+]
 NASTY = st.lists(st.sampled_from(PIECES), max_size=7).map("".join)
 
 

@@ -23,9 +23,18 @@ GOLDEN = ROOT / "tests" / "golden"
 @pytest.mark.parametrize("engine", ["0.12", "0.16"])
 def test_the_old_actions_baselines_and_locks_still_work(project, engine):
     project.start({"eval.py": (GOLDEN / "suite.py").read_bytes()})
-    options = ["--baseline", GOLDEN / f"engine-{engine}.json", "--lockfile", GOLDEN / f"engine-{engine}.lock"]
+    options = [
+        "--baseline",
+        GOLDEN / f"engine-{engine}.json",
+        "--lockfile",
+        GOLDEN / f"engine-{engine}.lock",
+    ]
     same = project.run(*options)
-    assert (same.verdict, same.report["paired_count"], same.report["lock_drift"]) == ("PASS", 20, [])
+    assert (same.verdict, same.report["paired_count"], same.report["lock_drift"]) == (
+        "PASS",
+        20,
+        [],
+    )
     worse = project.run(*options, env={"LEAK": "1"})
     assert (worse.verdict, worse.row("pii_detection")["fell"]) == ("NEEDS_REWORK", 7)
 
@@ -34,7 +43,11 @@ def test_the_golden_files_open_whole(project):
     run = parse_run((GOLDEN / "saved-run-1.json").read_bytes(), "golden")
     assert [case.verdicts(0) for case in run.cases] == ["FFF", "EEE", *["PPP"] * 10]
     assert run.cases[2].trials[2].output == "answer 2"
-    result = project.start(apps.shop(cases=12)).write(apps.faults("leak", 8)).run("--baseline", GOLDEN / "saved-run-1.json")
+    result = (
+        project.start(apps.shop(cases=12))
+        .write(apps.faults("leak", 8))
+        .run("--baseline", GOLDEN / "saved-run-1.json")
+    )
     assert (result.verdict, result.row("pii_detection")["fell"]) == ("NEEDS_REWORK", 7)
     stored = json.loads((GOLDEN / "report-v1.json").read_text())
     assert stored.items() <= json.loads(report_json(read_report(GOLDEN / "report-v1.json"))).items()
@@ -43,10 +56,13 @@ def test_the_golden_files_open_whole(project):
 
 
 def test_a_saved_run_is_slim_and_the_engine_opens_it(project):
-    project.start({**apps.shop(), "prompt.txt": "wrong1 leak2 crash3"}).run("--save-report", "saved.json")
+    project.start({**apps.shop(), "prompt.txt": "wrong1 leak2 crash3"}).run(
+        "--save-report", "saved.json"
+    )
     assert (project.root / "saved.json").stat().st_size < 50 * 1000
     assert "Total: 50" in project.sh(BIN / "multivon-eval", "report", "saved.json").stdout
-    script = "import json, multivon_eval as e; print(e.EvalReport.from_dict(json.load(open('saved.json'))).pass_rate)"
+    script = "import json, multivon_eval as e; data = json.load(open('saved.json'))\n"
+    script += "print(e.EvalReport.from_dict(data).pass_rate)"
     assert float(project.sh(sys.executable, "-c", script).stdout) == 47 / 49
 
 
@@ -56,8 +72,10 @@ def test_a_saved_baseline_needs_no_git_and_no_utf8_terminal(tmp_path):
     project.run("--save-report", "my base.json")
     path = project.root / "my base.json"
     path.write_bytes(path.read_text().replace("\n", "\r\n").encode("utf-8-sig"))
-    result = project.write(apps.faults("leak", 7)).run("--baseline", path, env={"PYTHONIOENCODING": "ascii"})
-    assert "NEEDS_REWORK: pii_detection regressed by -14.0pp" in result.out
+    result = project.write(apps.faults("leak", 7)).run(
+        "--baseline", path, env={"PYTHONIOENCODING": "ascii"}
+    )
+    assert "| Delta vs baseline -14.0pp |" in result.out
 
 
 @pytest.mark.parametrize(
@@ -68,7 +86,10 @@ def test_a_saved_baseline_needs_no_git_and_no_utf8_terminal(tmp_path):
         ('{"cases": [{"input": "q"}]}', "is not a saved eval report"),
         ('{"schema": "multivon-report/v1", "cases": []}', "written by --save-report"),
         ('{"cases": [], "multivon_report": {"format": 2}}', "Upgrade"),
-        ('{"cases": [{"input": "q", "output": "[no model_fn configured]", "evaluators": []}]}', "placeholder"),
+        (
+            '{"cases": [{"input": "q", "output": "[no model_fn configured]", "evaluators": []}]}',
+            "placeholder",
+        ),
         ("", "not valid UTF-8 JSON"),
         ("[" * 100_000, "nested too deeply"),
     ],
@@ -77,6 +98,17 @@ def test_a_saved_baseline_needs_no_git_and_no_utf8_terminal(tmp_path):
 def test_json_that_is_no_report_is_refused_by_name(text, message):
     with pytest.raises(UserError, match=f"^odd.json .*{message}"):
         parse_run(text.encode(), "odd.json")
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [("suite", None), ("dirty", "false"), ("cost_usd", float("nan")), ("verdict", "FINE")],
+)
+def test_a_report_with_a_value_of_the_wrong_kind_is_refused(tmp_path, key, value):
+    data = json.loads((GOLDEN / "report-v1.json").read_text())
+    (tmp_path / "r.json").write_text(json.dumps(data | {key: value}))
+    with pytest.raises(UserError, match=key):
+        read_report(tmp_path / "r.json")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
@@ -97,25 +129,51 @@ def test_a_file_past_its_limit_is_refused_within_a_cap_on_memory_and_cpu(project
     assert (done.returncode, "larger than the limit" in done.stderr) == (2, True)
 
 
-SPECS = st.lists(st.lists(st.text("PFSE", min_size=2, max_size=2), max_size=4).map(" ".join), max_size=8)
+SPECS = st.lists(
+    st.lists(st.text("PFSE", min_size=2, max_size=2), max_size=4).map(" ".join), max_size=8
+)
 
 
 @given(SPECS, st.text(st.characters(codec="utf-8")))
 def test_saving_keeps_every_verdict_and_an_output_for_each(specs, text):
     def essence(run):
-        return [(c.key, c.input_hash, [(t.verdicts, t.output, t.reasons, t.cost) for t in c.trials]) for c in run.cases]
+        return [
+            (c.key, c.input_hash, [(t.verdicts, t.output, t.reasons, t.cost) for t in c.trials])
+            for c in run.cases
+        ]
 
     run = run_of(specs, ["a", "b"], text)
     assert essence(parse_run(to_text(run_data(run)).encode(), "saved")) == essence(run)
 
 
 def places(data):
-    for key in data if isinstance(data, dict) else range(len(data)) if isinstance(data, list) else ():
+    for key in (
+        data if isinstance(data, dict) else range(len(data)) if isinstance(data, list) else ()
+    ):
         yield data, key
         yield from places(data[key])
 
 
-ODD = st.sampled_from([None, True, -1, 0, 2, 1e308, float("nan"), 10**400, "", "X", "PP", "\ud800", [], [1], {}, {"a": 1}])
+ODD = st.sampled_from(
+    [
+        None,
+        True,
+        -1,
+        0,
+        2,
+        1e308,
+        float("nan"),
+        10**400,
+        "",
+        "X",
+        "PP",
+        "\ud800",
+        [],
+        [1],
+        {},
+        {"a": 1},
+    ]
+)
 
 
 @settings(max_examples=400)

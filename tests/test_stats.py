@@ -45,7 +45,9 @@ def test_the_stratified_test_agrees_with_enumeration(strata):
     placements = [
         [
             weight(s) * sum(slot < s.runs for slot in slots)
-            for slots in itertools.combinations(range(2 * s.runs), s.base_failures + s.head_failures)
+            for slots in itertools.combinations(
+                range(2 * s.runs), s.base_failures + s.head_failures
+            )
         ]
         for s in strata
     ]

@@ -13,8 +13,26 @@ from tests.support.project import BIN, ROOT
 
 TEMPLATE = (ROOT / ".gitlab-ci-template.yml").read_text()
 # The template fixes these: its report files, its cache, and the shard from `parallel:`.
-NOT_INPUTS = {"provider", "audit", "audit-seconds", "json", "markdown", "junit", "html", "cache-dir", "shard"}
-OWN_INPUTS = {"job-name", "stage", "image", "install-source", "setup", "working-directory", "output-prefix"}
+NOT_INPUTS = {
+    "provider",
+    "audit",
+    "audit-seconds",
+    "json",
+    "markdown",
+    "junit",
+    "html",
+    "cache-dir",
+    "shard",
+}
+OWN_INPUTS = {
+    "job-name",
+    "stage",
+    "image",
+    "install-source",
+    "setup",
+    "working-directory",
+    "output-prefix",
+}
 
 
 def test_every_option_is_an_input_that_reaches_the_command_as_a_variable():
@@ -23,7 +41,10 @@ def test_every_option_is_an_input_that_reaches_the_command_as_a_variable():
     wanted = [option for option in OPTIONS if option.name not in NOT_INPUTS]
     assert header["spec"]["inputs"].keys() == {option.name for option in wanted} | OWN_INPUTS
     for option in wanted:
-        assert job["variables"][option.variable] == {"value": f"$[[ inputs.{option.name} ]]", "expand": False}
+        assert job["variables"][option.variable] == {
+            "value": f"$[[ inputs.{option.name} ]]",
+            "expand": False,
+        }
     assert "$[[" not in "".join(job["script"])
 
 
@@ -43,9 +64,18 @@ def pipeline(project, request):
             del include["remote"]
             include["local"] = "template.yml"
             include["inputs"]["install-source"] = str(wheel)
-        project.commit({**change, "template.yml": TEMPLATE, ".gitlab-ci.yml": yaml.safe_dump(config)})
-        variables = gitlab.env | pip | {"CI_MERGE_REQUEST_DIFF_BASE_SHA": project.base, "CI_PIPELINE_ID": number}
-        env = {"PATH": f"{BIN}:{tools.TOOLS / 'conda/bin'}:{project.env['PATH']}", "GCL_IGNORE_PREDEFINED_VARS": ",".join(variables)}
+        project.commit(
+            {**change, "template.yml": TEMPLATE, ".gitlab-ci.yml": yaml.safe_dump(config)}
+        )
+        variables = (
+            gitlab.env
+            | pip
+            | {"CI_MERGE_REQUEST_DIFF_BASE_SHA": project.base, "CI_PIPELINE_ID": number}
+        )
+        env = {
+            "PATH": f"{BIN}:{tools.TOOLS / 'conda/bin'}:{project.env['PATH']}",
+            "GCL_IGNORE_PREDEFINED_VARS": ",".join(variables),
+        }
         flags = ["--no-color", "--force-shell-executor", "--shell-isolation", *options]
         flags += [f"--variable={name}={value}" for name, value in variables.items()]
         return project.sh(emulator, *flags, env=env, check=False)
@@ -66,7 +96,11 @@ def test_from_init_to_a_note_that_a_second_pipeline_updates(project, pipeline):
     text = (project.root / ".gitlab-ci.yml").read_text()
 
     def config():
-        later = {"stage": "deploy", "when": "always", "script": ['echo "got $MULTIVON_GATE $MULTIVON_PASS_RATE"']}
+        later = {
+            "stage": "deploy",
+            "when": "always",
+            "script": ['echo "got $MULTIVON_GATE $MULTIVON_PASS_RATE"'],
+        }
         loaded = yaml.safe_load(text) | {"later": later}
         loaded["include"][0]["inputs"]["accept-label"] = "a b; $(touch injected) `touch injected`"
         return loaded
@@ -92,4 +126,6 @@ def test_the_sharding_example_includes_the_template_twice_and_posts_one_note(pip
     config = yaml.safe_load((ROOT / "examples" / "gitlab" / "shards.yml").read_text())
     done = pipeline(config, apps.faults("leak", 7))
     assert re.search("FAIL +verdict", done.stdout), done.stdout + done.stderr
-    assert ["NEEDS_REWORK" in body and "Cases **50**" in body for body in pipeline.gitlab.bodies] == [True]
+    assert [
+        "NEEDS_REWORK" in body and "Cases **50**" in body for body in pipeline.gitlab.bodies
+    ] == [True]

@@ -22,14 +22,19 @@ def test_a_judge_request_is_sent_once_and_the_model_every_time(project, llm):
 
 
 def test_a_judge_with_a_temperature_is_never_shared(project, llm):
-    project.start(apps.shop(evaluators="Toxicity(judge=JudgeConfig(temperature=0.5))", cases=2)).run()
+    project.start(
+        apps.shop(evaluators="Toxicity(judge=JudgeConfig(temperature=0.5))", cases=2)
+    ).run()
     assert set(judged(llm).values()) == {6}
 
 
 def test_an_unparseable_reply_is_never_shared(project, llm):
     llm.answer = lambda prompt: "Hmm" if "threats" in prompt else default_answer(prompt)
     project.start(apps.shop(evaluators="Toxicity()", cases=1)).run()
-    assert {("threats" in prompt, count) for prompt, count in judged(llm).items()} == {(True, 6), (False, 1)}
+    assert {("threats" in prompt, count) for prompt, count in judged(llm).items()} == {
+        (True, 6),
+        (False, 1),
+    }
 
 
 def test_a_judges_one_off_mistake_is_cleared_by_fresh_runs(project, llm):
@@ -74,12 +79,20 @@ def test_reused_clients_trust_the_same_certificates(project, trusted):
     project.start(apps.shop(evaluators="Toxicity()", cases=6))
     with Llm().running(tls) as llm:
         result = project.run(env={**llm.env, "SSL_CERT_FILE": str(bundle)})
-    assert (result.verdict, bool(llm.calls)) == (("PASS", True) if trusted else ("INCONCLUSIVE", False))
+    assert (result.verdict, bool(llm.calls)) == (
+        ("PASS", True) if trusted else ("INCONCLUSIVE", False)
+    )
 
 
 @pytest.mark.parametrize(
     ("status", "failures", "seconds", "down"),
-    [(500, 40, 1, False), (500, 3, 60, False), (500, 12, 6, True), (429, 99, 60, False), (429, 3, 80, True)],
+    [
+        (500, 40, 1, False),
+        (500, 3, 60, False),
+        (500, 12, 6, True),
+        (429, 99, 60, False),
+        (429, 3, 80, True),
+    ],
 )
 def test_only_a_lasting_failure_is_an_outage(status, failures, seconds, down):
     health = Health()

@@ -17,6 +17,8 @@ class Short(Evaluator):
         super().__init__(1.0)
         self.calls, self.lock = 0, __import__("threading").Lock()
         self.words = {"a", "b", "c"}
+        self.tangle, self.model, self.env = {}, model, __import__("os").environ
+        self.tangle.update(a=self.tangle, b=self.tangle, c=self.tangle)
         self.home = str(pathlib.Path(__file__).parent)
     def evaluate(self, case, output):
         self.calls += 1
@@ -27,7 +29,9 @@ class Shape(pydantic.BaseModel):
 
 
 def test_removing_the_pii_evaluator_while_leaking(project):
-    project.start({**apps.shop(), "p.yaml": "gates: [{rule: \"evaluator('pii_detection').regressed\"}]"})
+    project.start(
+        {**apps.shop(), "p.yaml": "gates: [{rule: \"evaluator('pii_detection').regressed\"}]"}
+    )
     project.write({**LEAKS, "eval.py": apps.suite('Contains(["answer"])')})
     result = project.run("--gate-policy", "p.yaml", "--save-report", "saved.json")
     assert (result.verdict, result.rules) == ("FIX_THEN_MERGE", {"suite_weakened"})
@@ -37,7 +41,9 @@ def test_removing_the_pii_evaluator_while_leaking(project):
 
 def test_zeroing_a_threshold_with_a_bad_prompt(project):
     project.start(apps.shop())
-    project.write({**LEAKS, "eval.py": apps.suite('Contains(["answer"]), PIIEvaluator(threshold=0)')})
+    project.write(
+        {**LEAKS, "eval.py": apps.suite('Contains(["answer"]), PIIEvaluator(threshold=0)')}
+    )
     result = project.run()
     assert result.verdict == "FIX_THEN_MERGE"
     assert "threshold `1.0` → `0.0`" in result.report["reason"]
@@ -57,7 +63,12 @@ def test_editing_every_case(project):
 
 @pytest.mark.parametrize(
     ("old", "new"),
-    [("LONGEST = 99", "LONGEST = 999"), ("len(text) <", "0 <"), ('"c"}', '"d"}'), ("size: int", "size: str")],
+    [
+        ("LONGEST = 99", "LONGEST = 999"),
+        ("len(text) <", "0 <"),
+        ('"c"}', '"d"}'),
+        ("size: int", "size: str"),
+    ],
 )
 def test_editing_what_a_custom_evaluator_rests_on(project, old, new):
     project.start(apps.shop(evaluators="NotEmpty(), Short(), SchemaEvaluator(Shape)", extra=CUSTOM))
@@ -70,7 +81,9 @@ def test_unchanged_evaluators_of_every_kind_are_compared(project, llm):
     extra = f"{CUSTOM}suite.add_check('is polite')\n"
     extra += "suite.add_case(EvalCase(f'read {__file__} 0', metadata={'when': time.struct_time}))"
     project.start(apps.shop(evaluators=evaluators, cases=14, extra=extra))
-    project.edit("eval.py", "def fits(text):", 'def fits( text ):  # reworded\n    "Now with a docstring."')
+    project.edit(
+        "eval.py", "def fits(text):", 'def fits( text ):  # reworded\n    "Now with a docstring."'
+    )
     result = project.write(apps.faults("wrong", 12)).run()
     assert result.report["paired_count"] == 15
     assert {row["name"]: row["status"] for row in result.report["evaluators"]} == {
@@ -84,7 +97,10 @@ def test_unchanged_evaluators_of_every_kind_are_compared(project, llm):
 
 
 def test_an_attribute_that_differs_on_every_load_is_no_redefinition(project):
-    extra = CUSTOM.replace("self.calls, self.lock = 0,", "self.id = uuid.uuid4().hex\n        self.calls, self.lock = 0,")
+    extra = CUSTOM.replace(
+        "self.calls, self.lock = 0,",
+        "self.id = uuid.uuid4().hex\n        self.calls, self.lock = 0,",
+    )
     assert project.start(apps.shop(evaluators="Short()", extra=extra)).run().verdict == "PASS"
 
 

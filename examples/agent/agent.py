@@ -20,7 +20,9 @@ def answer(question: str) -> str:
         {"role": "user", "content": question},
     ]
     reply = client.chat.completions.create(model=MODEL, messages=messages)
-    name = [word for word in re.findall(r"\w+", reply.choices[0].message.content) if word in TOOLS][-1]
+    name = [word for word in re.findall(r"\w+", reply.choices[0].message.content) if word in TOOLS][
+        -1
+    ]
     number = int(re.findall(r"\d+", question)[0])
     result = TOOLS[name](number)
     tracer.record_tool_call(name, {"number": number}, result)

@@ -25,7 +25,8 @@ client = openai.OpenAI()
 PROMPT = pathlib.Path(__file__).with_name("prompt.txt").read_text()
 def model(question):
     messages = [dict(role="user", content=PROMPT + question)]
-    return client.chat.completions.create(model="gpt-4o", messages=messages).choices[0].message.content
+    reply = client.chat.completions.create(model="gpt-4o", messages=messages)
+    return reply.choices[0].message.content
 """
 
 BASIC = 'Contains(["answer"]), PIIEvaluator()'
@@ -39,7 +40,8 @@ from {module} import model
 configure(JudgeConfig(provider="openai"))
 suite = EvalSuite("shop")
 suite.add_cases([
-    EvalCase(f"question {{n}}", context="facts", tags=["vip"] if n < 3 else []) for n in range({cases})
+    EvalCase(f"question {{n}}", context="facts", tags=["vip"] if n < 3 else [])
+    for n in range({cases})
 ])
 {textwrap.dedent(extra)}
 suite.add_evaluators({evaluators})

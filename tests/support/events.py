@@ -10,7 +10,11 @@ def event_env(scratch, name, payload, **more):
 
 
 def pull_request(head="0" * 40, base="0" * 40, **more):
-    pull = {"number": 1, "head": {"sha": head, "ref": "feature"}, "base": {"sha": base, "ref": "main"}}
+    pull = {
+        "number": 1,
+        "head": {"sha": head, "ref": "feature"},
+        "base": {"sha": base, "ref": "main"},
+    }
     return {"number": 1, "pull_request": {**pull, **more}}
 
 

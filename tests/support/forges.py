@@ -80,7 +80,8 @@ class GitHub(Forge):
         }
 
     def comment(self, identifier, body, author):
-        links = "avatar events followers following gists html organizations received_events repos starred subscriptions"
+        links = "avatar events followers following gists html organizations"
+        links += " received_events repos starred subscriptions"
         user = {f"{name}_url": self.url for name in links.split()}
         user |= {"url": self.url, "login": author, "id": 1, "node_id": "U", "gravatar_id": ""}
         user |= {"site_admin": False, "type": "Bot" if author.endswith("[bot]") else "User"}
@@ -108,7 +109,9 @@ class GitHub(Forge):
             case "POST", ["api", "graphql"]:
                 return Reply(200, {"data": {"viewer": {"login": self.me}}})
             case "GET", ["pulls"]:
-                return Reply(200, [p for p in self.pulls if p["head"]["label"] == request.query["head"]])
+                return Reply(
+                    200, [p for p in self.pulls if p["head"]["label"] == request.query["head"]]
+                )
             case "GET", ["pulls", "1"]:
                 return Reply(200, {"labels": [{"name": name} for name in self.labels]})
             case "GET", ["issues", "1", "comments"]:

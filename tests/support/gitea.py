@@ -52,9 +52,14 @@ def pull_request(port, comments):
             return subprocess.check_output([*command, *words.split()], text=True, **options).strip()
 
         admin("migrate")
-        admin("admin user create --username acme --random-password --email ci@example.com --must-change-password=false")
+        admin(
+            "admin user create --username acme --random-password "
+            "--email ci@example.com --must-change-password=false"
+        )
         tokens = {
-            name: admin(f"admin user generate-access-token -u acme -t {name} --raw --scopes {scopes}")
+            name: admin(
+                f"admin user generate-access-token -u acme -t {name} --raw --scopes {scopes}"
+            )
             for name, scopes in (("write", "all"), ("read", "read:issue,read:repository"))
         }
         server = subprocess.Popen([*command, "web"], stdout=subprocess.DEVNULL, **options)
@@ -68,7 +73,9 @@ def pull_request(port, comments):
 
 def _open_pull_request(port, token, comments):
     headers = {"Authorization": f"Bearer {token}"}
-    with httpx.Client(base_url=f"http://127.0.0.1:{port}/api/v1", headers=headers, timeout=60) as api:
+    with httpx.Client(
+        base_url=f"http://127.0.0.1:{port}/api/v1", headers=headers, timeout=60
+    ) as api:
         for _ in range(200):
             with contextlib.suppress(httpx.ConnectError):
                 api.get("/version")

@@ -51,7 +51,7 @@ class Project:
             **{name: os.environ[name] for name in ("SSL_CERT_FILE",) if name in os.environ},
         }
         (scratch / "home" / ".gitconfig").write_text(
-            "[user]\nname = test\nemail = test@example.com\n[protocol \"file\"]\nallow = always\n"
+            '[user]\nname = test\nemail = test@example.com\n[protocol "file"]\nallow = always\n'
         )
         if init:
             self.root.mkdir()

@@ -47,7 +47,9 @@ def serve(handle, port=0, tls=None):
             streamed = isinstance(reply.body, str)
             content = (reply.body if streamed else json.dumps(reply.body)).encode()
             self.send_response_only(reply.status)
-            self.send_header("Content-Type", "text/event-stream" if streamed else "application/json")
+            self.send_header(
+                "Content-Type", "text/event-stream" if streamed else "application/json"
+            )
             self.send_header("Content-Length", str(len(content)))
             for name, value in (reply.headers or {}).items():
                 self.send_header(name, value)

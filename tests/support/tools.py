@@ -39,7 +39,16 @@ def on_loopback_only(request):
     unshare = [program("unshare"), "--net", *([] if os.geteuid() == 0 else ["--map-root-user"])]
     inside = ["sh", "-c", f'{program("ip")} link set lo up && exec "$@"', "sh"]
     done = subprocess.run(
-        [*unshare, *inside, sys.executable, "-m", "pytest", "-q", "--tb=short", request.node.nodeid],
+        [
+            *unshare,
+            *inside,
+            sys.executable,
+            "-m",
+            "pytest",
+            "-q",
+            "--tb=short",
+            request.node.nodeid,
+        ],
         cwd=ROOT,
         env={**os.environ, "IN_NAMESPACE": "1"},
         capture_output=True,

@@ -77,7 +77,8 @@ def _table(raw: bytes, path: Path) -> Values | None:
         option = _BY_NAME.get(key.lower().replace("_", "-"))
         if option is None:
             raise UserError(
-                f"{path}: unknown key {key!r} in [tool.multivon-report]. {choices_hint(key, _BY_NAME)}"
+                f"{path}: unknown key {key!r} in [tool.multivon-report]. "
+                f"{choices_hint(key, _BY_NAME)}"
             )
         if isinstance(value, list) and option.name in ("suite-args", "prices"):
             value = (shlex.join if option.name == "suite-args" else ",".join)(map(str, value))

@@ -4,7 +4,6 @@ import math
 from typing import Any, TypeVar
 
 import cattrs
-from cattrs.preconf.json import make_converter
 
 from multivon_report.core.errors import UserError
 
@@ -13,10 +12,15 @@ T = TypeVar("T")
 MAX_NUMBER = 1e15
 
 
-def _exactly(value: Any, kind: type) -> Any:
-    # cattrs would coerce: "false" to True, a list to its repr.
-    if type(value) is not kind:
-        raise TypeError(f"expected {kind.__name__}")
+def _text(value: Any, kind: type) -> Any:
+    if not isinstance(value, str):
+        raise TypeError("expected text")
+    return kind(value)  # `kind` may be an enum
+
+
+def _switch(value: Any, kind: type) -> bool:
+    if not isinstance(value, bool):
+        raise TypeError("expected true or false")
     return value
 
 
@@ -26,10 +30,10 @@ def _number(value: Any, kind: type) -> Any:
     return kind(value)
 
 
-_converter = make_converter(omit_if_default=False)
-for _kind in (str, bool):
-    _converter.register_structure_hook_func(lambda kind, k=_kind: kind is k, _exactly)  # type: ignore[misc]
-_converter.register_structure_hook_func(lambda kind: kind in (int, float), _number)
+# cattrs would coerce: "false" to True, null to "None".
+_converter = cattrs.Converter()
+for _kind, _hook in ((str, _text), (bool, _switch), (int, _number), (float, _number)):
+    _converter.register_structure_hook(_kind, _hook)
 
 
 def to_data(record: object) -> Any:

@@ -34,6 +34,7 @@ def evaluators_from_lock(entries: Sequence[Mapping[str, Any]]) -> tuple[Evaluato
 
 def _definition(entry: Mapping[str, Any]) -> dict[str, str]:
     """The parts of a lock's entry that travel: no package list, endpoint or module path."""
+    entry = json.loads(json.dumps(entry), parse_int=float)  # formatters such as jq turn 1.0 into 1
     config = (entry.get("extra") or {}).get("config") or {}
     parts = {"class": str(entry["class_path"]).rpartition(".")[2]}
     # A calibrated evaluator overwrites its threshold as it runs.

@@ -9,7 +9,7 @@ class UserError(Exception):
 
 
 def choices_hint(wrong: str, choices: Iterable[str]) -> str:
-    known = sorted(set(choices))
+    known = sorted(set(map(str, choices)))
     close = get_close_matches(wrong, known, n=1)
     suggestion = f"Did you mean {close[0]!r}? " if close else ""
     return f"{suggestion}Choose from: {', '.join(known) or '(there are none)'}."

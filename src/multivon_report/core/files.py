@@ -46,6 +46,8 @@ def parse_json(
 
 def check_writable(path: Path) -> None:
     """Fail now, before money is spent on a result that has nowhere to go."""
+    if path.is_char_device() or path.is_fifo():
+        return
     folder = next(parent for parent in path.absolute().parents if parent.exists())
     if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
         raise UserError(f"Cannot write {path}. Name a file in a folder that you can write to.")

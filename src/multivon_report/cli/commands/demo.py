@@ -32,9 +32,7 @@ def run(arguments: argparse.Namespace) -> int:
         repo.run("commit", "--quiet", "--message=Add the support bot", config=_GIT_CONFIG)
         prompt = repo.root / "prompt.txt"
         prompt.write_text(prompt.read_text().replace(_RULE, _REWORDED))
-        say(
-            f"A support bot has 50 eval cases. Someone edits its prompt:\n  - {_RULE}  + {_REWORDED}"
-        )
+        say(f"Someone edits the prompt of a support bot:\n  - {_RULE}  + {_REWORDED}")
         settings = Settings(project=repo.root, python=sys.executable, no_cache=True, **outputs)
         provider = local.connect(settings, os.environ)
         status = gate(settings, Anchor(repo, provider.change(repo), "main"), provider)

@@ -105,7 +105,7 @@ class Evidence:
         assert shift
         outcome = words.confirmation(self.outcomes[Alarm(Kind.REGRESSION, Scope(name))])
         return (
-            f"{quote(name)} regressed by {words.points(shift.delta_pp)}, "
+            f"{quote(name)} regressed by {abs(shift.delta_pp):.1f}pp, "
             f"p = {words.p_value(shift.p_value)}{outcome}."
         )
 
@@ -121,7 +121,8 @@ class Evidence:
         if len(broke) <= len(fixed):
             return ""
         others = f" and was fixed on {len(fixed)}" if fixed else ""
-        return f"{quote(name)} broke on {count(len(broke), 'case')}{others}{words.confirmation(broke[0])}."
+        outcome = words.confirmation(broke[0])
+        return f"{quote(name)} broke on {count(len(broke), 'case')}{others}{outcome}."
 
     def _crashes(self) -> list[str]:
         crashes = self.comparison.new_crashes

@@ -91,7 +91,7 @@ def _observations(evidence: Evidence, ruling: Ruling) -> Iterable[str]:
     if erring and ruling.verdict is not Verdict.INCONCLUSIVE:
         first = erring[0]
         cause = first.error or first.reasons.get(first.verdicts.index(ERROR), "")
-        yield f"Errors, which are left out, hit {count(len(erring), 'trial')} of the head: {quote(cause)}."
+        yield f"Errors in {count(len(erring), 'trial')} of the head are left out: {quote(cause)}."
 
 
 def _suite_changes(comparison: Comparison) -> SuiteChanges:

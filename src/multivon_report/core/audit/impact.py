@@ -101,7 +101,7 @@ class Assessor:
         return Impact(path, self._surface(path, lines), lines=lines)
 
     def holds_only_cases(self, impact: Impact, inputs: Iterable[str]) -> bool:
-        """Whether each changed record of a data file is one of these added, edited or removed cases."""
+        """Whether each changed record of a data file is a case with one of these inputs."""
         versions = both_versions(self._repo, self._commit, impact.path)
         try:
             old, new = (Counter(_records(impact.path, text)) for text in versions or ())

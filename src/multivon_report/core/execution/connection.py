@@ -8,12 +8,11 @@ from typing import Any
 from multivon_report.core.execution.launch import Launch
 from multivon_report.core.execution.process import Message, WorkerDied
 from multivon_report.core.masking import learn_environment, learn_secrets
-from multivon_report.core.traffic.broker import Broker
+from multivon_report.core.traffic.broker import BROKER_MESSAGES, Broker
 
 _TICK_SECONDS = 0.05
 _SHORTEST_LOAD_SECONDS = 60
 _QUIT_SECONDS = 5
-_FOR_THE_BROKER = {"acquire", "release", "cancel", "claim", "offer", "forget", "unobserved"}
 
 
 class SuiteFailed(Exception):
@@ -33,7 +32,7 @@ class Connection:
             for message in self.worker.receive(_TICK_SECONDS):
                 if "env" in message:
                     learn_environment(message["env"])
-                if message["kind"] in _FOR_THE_BROKER:
+                if message["kind"] in BROKER_MESSAGES:
                     self._broker.handle(self._side, message, self.worker.send)
                 elif message["kind"] == "secrets":
                     learn_secrets(message["values"])

@@ -63,6 +63,6 @@ def _probe(path: str) -> Interpreter | None:
         if name == "multivon_eval" and release and not release.startswith(f"{_ENGINE_RELEASE}."):
             raise UserError(
                 f"{path} has multivon-eval {release}, and this release works with "
-                f"{_ENGINE_RELEASE}. Run: {path} -m pip install 'multivon-eval=={_ENGINE_RELEASE}.*'"
+                f"{_ENGINE_RELEASE}. Run, there: pip install 'multivon-eval=={_ENGINE_RELEASE}.*'"
             )
     return Interpreter(path, version, tuple(packages)) if has_engine else None

@@ -92,16 +92,16 @@ def _notes(job: Job) -> Iterator[str]:
         and base.commit == inputs.commit
         and not changed_files(inputs, base.commit)
     ):
-        yield "The baseline is this very commit, and nothing is edited. Choose another with `--baseline`."
+        yield "The baseline is this very commit, unedited. Choose another with `--baseline`."
     if job.description.run_calls > 1:
         yield "The suite file has several `run` calls. Only the first one reached is gated."
     if job.description.traced and (inputs.settings.workers or 1) > 1:
         yield "A tracer follows one call at a time, so `--workers` was not applied."
     unknown = {line.model for line in job.broker.spend().lines if line.usd is None}
     if UNOBSERVED in unknown:
-        yield "The cost is unknown: the suite uses the network or a subprocess that we cannot meter."
+        yield "The cost is unknown: the suite makes calls or starts programs that we cannot meter."
     if models := ", ".join(map(quote, sorted(unknown - {UNOBSERVED}))):
-        yield f"The cost is unknown: calls of {models} had no price, usage or reply. See `--prices`."
+        yield f"The cost is unknown: calls of {models} lack a price or a usage. See `--prices`."
 
 
 def _command(inputs: Inputs) -> str:

@@ -145,7 +145,9 @@ class Job:
 
     def _ignore_unsteady_settings(self) -> None:
         """Before calling an evaluator redefined, see that the head agrees with itself."""
-        columns, _ = pair_evaluators(self.base.run.evaluators if self.base.run else (), self.head.evaluators)
+        columns, _ = pair_evaluators(
+            self.base.run.evaluators if self.base.run else (), self.head.evaluators
+        )
         if any(column.changes for column in columns):
             self.head_side.stop()
             self.sides.each([self.head_side], Side.load)

@@ -7,7 +7,7 @@ import yaml
 from multivon_report.core.errors import UserError, choices_hint
 from multivon_report.core.files import KIB, read_bytes
 from multivon_report.core.policy.expression import RuleError, parse_rule
-from multivon_report.core.policy.rules import Policy, Rule
+from multivon_report.core.policy.rules import DEFAULT_RULES, Policy, Rule
 from multivon_report.core.report import Verdict
 
 MAX_POLICY_BYTES = 64 * KIB
@@ -55,7 +55,11 @@ class _Reader:
             expression = parse_rule(self._text(fields["rule"]))
         except RuleError as error:
             raise self._error(fields["rule"], str(error)) from error
-        verdict = self._text(fields["on_fail"]).upper() if "on_fail" in fields else "FIX_THEN_MERGE"
+        # Naming a default rule with no verdict must not lower it.
+        usual = (r.verdict for r in DEFAULT_RULES if r.expression.measures == expression.measures)
+        verdict: str = next(usual, Verdict.FIX_THEN_MERGE)
+        if "on_fail" in fields:
+            verdict = self._text(fields["on_fail"]).upper()
         if verdict not in Verdict.__members__:
             hint = choices_hint(verdict, Verdict.__members__)
             raise self._error(fields["on_fail"], f"unknown verdict {verdict!r}. {hint}")

@@ -68,6 +68,7 @@ def render_html(report: Report) -> str:
         f"<pre>{escape(printable(prompt.diff))}</pre></details>"
         for prompt in report.changed_prompts
     )
+    source = f"{words.quote(report.suite)} · {words.baseline(report.baseline)}"
     cases = json.dumps(to_data(report.cases), separators=(",", ":")).replace("<", "\\u003c")
     return f"""<!doctype html>
 <html lang="en">
@@ -79,7 +80,7 @@ def render_html(report: Report) -> str:
 <style>{style}</style>
 <h1 class="{report.verdict}">{report.verdict}</h1>
 <p class="reason">{_sentence(report.reason)}</p>
-<p class="source">{_sentence(f"{words.quote(report.suite)} · {words.baseline(report.baseline)}")}</p>
+<p class="source">{_sentence(source)}</p>
 <dl>{figures}</dl>
 {_evaluators(report)}
 <ul>{"".join(f"<li>{_sentence(remark)}</li>" for remark in remarks)}</ul>

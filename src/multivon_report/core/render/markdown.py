@@ -62,6 +62,7 @@ def _summary(report: Report) -> list[str]:
         *cells, verdict = words.table_cells(row)
         rows.append([*cells, _STATUS_ICONS.get(row.status, "") + verdict])
     commit = f" at `{report.commit[:10]}`" if report.commit else ""
+    commit += " with edits" if report.dirty else ""
     source = f"{words.quote(report.suite)}{commit} · {words.baseline(report.baseline)}"
     return [
         " · ".join(f"{name} **{markdown_sentence(value)}**" for name, value in figures),

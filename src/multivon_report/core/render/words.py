@@ -111,7 +111,9 @@ def headline_figures(report: Report) -> list[tuple[str, str]]:
 
 def table_cells(row: EvaluatorRow) -> tuple[str, ...]:
     """One cell for each of TABLE_HEADINGS."""
-    verdict = row.status.replace("_", " ") + confirmation(row.confirmation)
+    verdict = row.status.replace("_", " ")
+    if row.confirmation is not Confirmation.REPRODUCED:  # the rule's own line says so
+        verdict += confirmation(row.confirmation)
     if row.delta_pp and row.intervals_overlap is not None:
         verdict += ", CIs overlap" if row.intervals_overlap else ", CIs apart"
     return (

@@ -127,7 +127,7 @@ def run_from_data(data: Any, name: str) -> Run:
         raise UserError(f"{name} is a Report from --json. A baseline is written by --save-report.")
     if not isinstance(data, dict) or not isinstance(data.get("cases"), list):
         raise UserError(
-            f"{name} is not a saved eval report: it has no list of cases. Write one with --save-report."
+            f"{name} is not a saved eval report: it has no cases. Write one with --save-report."
         )
     try:
         run = from_data(

@@ -21,6 +21,18 @@ Message = Mapping[str, Any]
 Route = tuple[str, str]  # host and model
 
 
+BROKER_MESSAGES = {
+    "acquire",
+    "release",
+    "cancel",
+    "claim",
+    "offer",
+    "forget",
+    "keyless",
+    "unobserved",
+}
+
+
 class _Call(NamedTuple):
     asker: Asker
     message: Message
@@ -93,6 +105,8 @@ class Broker:
                     self._shares.offer(message["key"], message["reply"], message["cost"])
                 case "forget":
                     self._shares.forget(message["keys"])
+                case "keyless":
+                    self._judge_outages[side] = clean(message["failure"])
                 case "unobserved":
                     self._record(side, message["role"], UNOBSERVED, None)
             self._dispatch()
@@ -136,7 +150,7 @@ class Broker:
     def _refusal(self, call: _Call) -> str:
         if self._max_cost is not None and self.ledger.known_usd >= self._max_cost:
             self.budget_stop = self.budget_stop or (
-                f"The budget of `{dollars(self._max_cost)}` ran out. Raise `--max-cost`, or run fewer cases."
+                f"The budget of `{dollars(self._max_cost)}` ran out. Raise `--max-cost`."
             )
         down = self._health[call.asker.side, call.route].down
         # A model may have a fallback, but without its judge a trial is money wasted.
@@ -185,6 +199,6 @@ class Broker:
                 f"`--max-cost` cannot be kept: the {role} makes calls that we cannot see. "
                 "Use the OpenAI or Anthropic SDK for them, or drop the cap."
                 if model == UNOBSERVED
-                else f"`--max-cost` cannot be kept: a call of {quote(clean(model))} has no known price. "
+                else f"`--max-cost` cannot be kept: {quote(clean(model))} has no known price. "
                 "Give one with `--prices MODEL=IN/OUT`."
             )

@@ -26,7 +26,13 @@ class Channel:
         self._awaited: dict[int, Future[Message]] = {}
         self.requests: queue.SimpleQueue[Message] = queue.SimpleQueue()
         self.halted = threading.Event()  # start no more trials of the current request
+        self._pid = os.getpid()
         threading.Thread(target=self._listen, daemon=True).start()
+
+    @property
+    def usable(self) -> bool:
+        """Not in a forked child, where nobody listens for the answers."""
+        return os.getpid() == self._pid
 
     def send(self, kind: str, **fields: Any) -> None:
         # The leading newline parts it from whatever was printed before we took the stream.

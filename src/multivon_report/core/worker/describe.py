@@ -26,7 +26,7 @@ def describe_suite(plan: Plan, tree: Tree, suite_file: str) -> Message:
     app = Encoder(tree)
     app.encode(plan.model)
     # What the model function reaches is the change under test, even if an evaluator reads it too.
-    app_globals = frozenset(app.reached)
+    app_globals = frozenset({*app.reached, id(plan.model)})
     seen: collections.Counter[str] = collections.Counter()
     cases = []
     for case in plan.cases:
@@ -63,7 +63,7 @@ def _case_digest(case: Any, tree: Tree, recorded: bool) -> str:
     if tree.neutral(shown) == shown:
         try:
             return str(case.identity()[1])
-        except (TypeError, ValueError):
+        except (AttributeError, TypeError, ValueError):
             pass  # the engine identifies only cases that are plain JSON
     content = {**vars(case), "case_id": None, "reference_output": None}
     return digest(Encoder(tree).encode(content))
@@ -89,8 +89,8 @@ def _evaluator(evaluator: Any, tree: Tree, app_globals: frozenset[int]) -> Messa
 def _lock_entry(evaluator: Any) -> Message:
     try:
         return dataclasses.asdict(fingerprint_evaluator(evaluator))
-    except (AttributeError, TypeError, ValueError):
-        # The engine takes any attribute named `judge` for one of its own configurations.
+    except Exception:
+        # As in the engine, a custom evaluator that it cannot lock still runs.
         return {
             "name": str(getattr(evaluator, "name", "evaluator")),
             "class_path": type(evaluator).__name__,

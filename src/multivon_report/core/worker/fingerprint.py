@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import copy
 import dataclasses
 import enum
@@ -12,7 +13,7 @@ import inspect
 import json
 import re
 import types
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -58,7 +59,7 @@ class Encoder:
     def __init__(self, tree: Tree, leave_out: frozenset[int] = frozenset()) -> None:
         self._tree = tree
         self._leave_out = leave_out
-        self._entered: set[int] = set()
+        self._entered: dict[int, Any] = {}  # holding each value keeps its id from being reused
         self.reached: set[int] = set()  # the globals that were followed
 
     def encode(self, value: Any, depth: int = 0) -> Any:
@@ -70,18 +71,17 @@ class Encoder:
             return self._tree.neutral(f"{value}/")[:-1]
         if isinstance(value, (bytes, re.Pattern)):
             return [repr(getattr(value, "pattern", value)), getattr(value, "flags", 0)]
-        if depth > _DEEPEST:
+        if depth > _DEEPEST or id(value) in self._entered or id(value) in self._leave_out:
             return "..."
-        if isinstance(value, Mapping):
-            pairs = [self.encode([key, item], depth + 1) for key, item in value.items()]
-            return sorted(pairs, key=json.dumps)
+        if not isinstance(value, (tuple, frozenset)):  # whether two are one object is an accident
+            self._entered[id(value)] = value
+        if isinstance(value, dict):
+            pairs = [self.encode(pair, depth + 1) for pair in list(value.items())]
+            return sorted(pairs, key=lambda pair: json.dumps(pair[0]))
         if isinstance(value, (list, tuple)):
             return [self.encode(item, depth + 1) for item in value]
         if isinstance(value, (set, frozenset)):
             return sorted((self.encode(item, depth + 1) for item in value), key=json.dumps)
-        if id(value) in self._entered:
-            return "..."
-        self._entered.add(id(value))
         return self.encode(self._parts(value), depth + 1)
 
     def _parts(self, value: Any) -> Any:
@@ -124,6 +124,12 @@ class Encoder:
         shapes = {name: re.sub(r" at 0x\w+", "", repr(field)) for name, field in fields.items()}
         return [kind.__name__, members, shapes]
 
+    def _follows(self, name: str, value: Any) -> bool:
+        # Not by module, since `from app import PROMPT` gives one object two homes.
+        identity = hash((name, id(value)))
+        self.reached.add(identity)
+        return identity not in self._leave_out and not name.startswith("__")
+
     def _function_parts(self, function: types.FunctionType) -> Any:
         names = sorted(set(_names(function.__code__)))
         scopes = [function.__globals__]
@@ -131,15 +137,18 @@ class Encoder:
         for value in map(function.__globals__.get, names):
             if isinstance(value, types.ModuleType) and self._ours(vars(value).get("__file__")):
                 scopes.append(vars(value))
-        used = []
-        for scope in scopes:
-            for name in names:
-                if name in scope and not name.startswith("__"):
-                    # By identity, since `from app import PROMPT` gives one object two homes.
-                    identity = hash((name, id(scope[name])))
-                    self.reached.add(identity)
-                    if identity not in self._leave_out:
-                        used.append([name, scope[name]])
-        closed_over = inspect.getclosurevars(function).nonlocals if function.__closure__ else {}
+        used = [
+            [name, scope[name]]
+            for scope in scopes
+            for name in names
+            if name in scope and self._follows(name, scope[name])
+        ]
+        closed_over = {}
+        for name, cell in zip(
+            function.__code__.co_freevars, function.__closure__ or (), strict=True
+        ):
+            with contextlib.suppress(ValueError):  # not assigned yet
+                if self._follows(name, cell.cell_contents):
+                    closed_over[name] = cell.cell_contents
         defaults = [function.__defaults__, function.__kwdefaults__]
         return [_source(function.__code__), used, closed_over, defaults]

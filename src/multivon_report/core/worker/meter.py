@@ -81,7 +81,8 @@ class Meter:
 
     def _exchange_for(self, http: Any, request: Any) -> Exchange | None:
         step = current_step.get() or Step(self.idle_role)
-        if request.method == "POST" and isinstance(request.stream, http.ByteStream):
+        readable = request.method == "POST" and isinstance(request.stream, http.ByteStream)
+        if readable and self._channel.usable:
             body = usage.json_object(request.read())
             if model := usage.requested_model(request.url.path, body):
                 self._report_credentials(request)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import re
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -14,6 +15,7 @@ from .step import Step
 
 # Far above what the command keeps, so that it can mask a secret before it cuts the text.
 _LONGEST_OUTPUT = 64_000
+_NO_KEY = re.compile("JudgeUnavailable: .*api_key", re.IGNORECASE)
 
 
 def is_built_in(evaluator: Any) -> bool:
@@ -22,6 +24,11 @@ def is_built_in(evaluator: Any) -> bool:
 
 def is_judge(evaluator: Any) -> bool:
     return bool(getattr(evaluator, "uses_llm_judge", False))
+
+
+def _tools(case: Any) -> list[str]:
+    steps = case.agent_trace or ()
+    return [str(getattr(c, "name", c)) for step in steps for c in getattr(step, "tool_calls", ())]
 
 
 class Scheduler:
@@ -100,7 +107,7 @@ class Scheduler:
             error=answer.error[:_LONGEST_OUTPUT],
             crashed=answer.crashed,
             cost=None if step.unobserved else step.cost,
-            tools=[str(c.name) for s in answer.case.agent_trace or () for c in s.tool_calls],
+            tools=_tools(answer.case),
             grades=grades,
         )
         self._grade_slowly(slow, lambda index: self._send_grade(index, answer, number, fresh))
@@ -138,6 +145,8 @@ class Scheduler:
         step = Step("judge", trial, fresh)
         grade = self._caller.grade(self._evaluators[index], answer, step)
         self._report_unobserved(step)
+        if grade["verdict"] == "E" and not step.requests and _NO_KEY.match(grade["reason"]):
+            self._channel.send("keyless", failure=grade["reason"].partition("\n")[0])
         if grade["verdict"] == "E" and step.shared_keys:
             self._channel.send("forget", keys=step.shared_keys)
         grade["reason"] = grade["reason"][:_LONGEST_OUTPUT]

@@ -21,7 +21,7 @@ def share_judge_calls(channel: Channel) -> None:
     def wrap(call: engine_private.JudgeCall) -> engine_private.JudgeCall:
         def shared_call(prompt: str, config: Any) -> str:
             step = current_step.get()
-            if step is None or step.role != "judge" or step.fresh:
+            if step is None or step.role != "judge" or step.fresh or not channel.usable:
                 return call(prompt, config)
             # Outside a trial it is writing add_check's questions, which both sides must share.
             if config.temperature != 0 and step.trial is not None:

@@ -16,7 +16,7 @@ from .step import current_step
 _PROVIDER_REQUEST = re.compile(
     rb"POST \S*(completions|/messages|/responses|/embeddings|[gG]enerateContent|/invoke|/converse)"
 )
-_OUTSIDE_WORK = {"socket.connect", "subprocess.Popen", "os.system", "os.posix_spawn"}
+_OUTSIDE_WORK = {"socket.connect", "subprocess.Popen", "os.system", "os.posix_spawn", "os.fork"}
 _FILE_EVENTS = {"open", "os.listdir", "os.scandir", "os.mkdir", "sqlite3.connect"}
 
 

@@ -48,7 +48,7 @@ class Api:
         for _ in range(_MOST_REDIRECTS):
             if (target.scheme, target.netloc) != (home.scheme, home.netloc):
                 raise Refused(
-                    f"GitHub pointed to {target.host}, which does not get our token. Check GITHUB_API_URL."
+                    f"GitHub pointed to {target.host}, another server. Check GITHUB_API_URL."
                 )
             try:
                 response = self._client.request(method, target, json=json)
@@ -84,7 +84,8 @@ def _parsed(response: httpx.Response, kind: type) -> Any:
 
 def _failure(response: httpx.Response) -> Exception:
     status, headers = response.status_code, response.headers
-    what = f"GitHub answered {response.request.method} with {status}: {' '.join(response.text[:300].split())}"
+    said = " ".join(response.text[:300].split())
+    what = f"GitHub answered {response.request.method} with {status}: {said}"
     if status in (403, 429):
         if "retry-after" in headers:
             return TryAgain(what, whole_number(headers["retry-after"]))

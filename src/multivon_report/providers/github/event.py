@@ -74,7 +74,8 @@ class Event:
         base = history.merge_base(repo, f"origin/{self.get('pull_request', 'base', 'ref')}")
         if base == head != pull_head:
             raise UserError(
-                "The checkout holds the base branch, not the pull request. Drop `ref:` from actions/checkout."
+                "The checkout holds the base branch, not the pull request. "
+                "Drop `ref:` from actions/checkout."
             )
         return base
 
