@@ -85,6 +85,16 @@ def test_an_installed_project_is_imported_from_each_sides_checkout(
         assert "pip install -e" in result.err
 
 
+def test_under_pre_commit_the_hooks_own_environment_is_passed_over(project):
+    project.start({**apps.shop("import only_here\n" + apps.APP), ".gitignore": ".venv"})
+    hook_env = own_virtualenv(project).parents[1].rename(project.scratch / "hook")
+    (hook_env / ".install_state_v2").touch()
+    own_virtualenv(project)
+    (next((project.root / ".venv").glob("lib/*/site-packages")) / "only_here.py").touch()
+    assert "No module named 'only_here'" in project.run(env={"VIRTUAL_ENV": str(hook_env)}).err
+    assert project.run(env={"VIRTUAL_ENV": str(hook_env), "PRE_COMMIT": "1"}).verdict == "PASS"
+
+
 def test_variables_that_point_into_the_head_are_mirrored(project):
     app = apps.APP.replace(
         'pathlib.Path(__file__).with_name("prompt.txt")', 'pathlib.Path(os.environ["P"])'

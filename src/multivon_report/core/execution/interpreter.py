@@ -45,10 +45,16 @@ def find_interpreter(named: str | None, folders: list[Path]) -> Interpreter:
 
 
 def _candidates(folders: list[Path]) -> Iterator[str]:
-    if active := os.environ.get("VIRTUAL_ENV"):
+    active, search = os.environ.get("VIRTUAL_ENV"), os.get_exec_path()
+    if active and os.environ.get("PRE_COMMIT") and Path(active, ".install_state_v2").exists():
+        # pre-commit has activated the hook's own environment, which lacks the app's packages.
+        search = [folder for folder in search if not folder.startswith(active)]
+    elif active:
         yield os.path.join(active, "bin", "python")
     yield from (str(folder / ".venv" / "bin" / "python") for folder in folders)
-    yield from map(os.path.abspath, filter(None, map(shutil.which, ("python", "python3"))))
+    for name in ("python", "python3"):
+        if found := shutil.which(name, path=os.pathsep.join(search)):
+            yield os.path.abspath(found)
     yield sys.executable
 
 

@@ -33,6 +33,16 @@ def _definitions(filename: str) -> list[_Definition]:
     return [node for node in ast.walk(tree) if isinstance(node, _Definition)]
 
 
+def _syntax(node: Any) -> Any:
+    """Unlike ast.dump and ast.unparse, the same under every Python."""
+    if isinstance(node, list):
+        return list(map(_syntax, node))
+    if not isinstance(node, ast.AST):
+        return repr(node)
+    fields = {name: _syntax(value) for name, value in ast.iter_fields(node) if value}
+    return [type(node).__name__, repr(node.value) if isinstance(node, ast.Constant) else fields]
+
+
 def _source(code: types.CodeType) -> list[str]:
     """Without comments, docstring or layout, none of which changes a verdict."""
     found = []
@@ -42,7 +52,7 @@ def _source(code: types.CodeType) -> list[str]:
             bare = copy.copy(node)
             if not isinstance(bare, ast.Lambda) and ast.get_docstring(bare) is not None:
                 bare.body = bare.body[1:]
-            found.append(ast.unparse(bare))
+            found.append(digest(_syntax(bare)))
     return found
 
 
@@ -109,13 +119,21 @@ class Encoder:
     def _our_class(self, kind: type) -> bool:
         return self._ours(getattr(inspect.getmodule(kind), "__file__", None))
 
+    def _written_method(self, name: str, member: Any) -> bool:
+        """Which special methods get generated depends on the Python."""
+        code = getattr(member, "__code__", None)
+        return (
+            code is not None
+            and code.co_name == name != "__annotate__"
+            and self._ours(code.co_filename)
+        )
+
     def _class_parts(self, kind: type) -> Any:
         members = [
             {
                 name: member
                 for name, member in sorted(vars(parent).items())
-                if not name.startswith(("__", "_abc")) or isinstance(member, types.FunctionType)
-                if not name.startswith("__annotate")
+                if not name.startswith(("__", "_abc")) or self._written_method(name, member)
             }
             for parent in kind.__mro__
             if self._our_class(parent)
