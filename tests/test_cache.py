@@ -50,7 +50,7 @@ def test_whatever_decides_the_result_is_in_the_key(project):
     assert kind(project.run()) == "cached"
     for options in (["--no-cache"], ["--runs-per-case", 2], ["--model", "app:model"], ["--", "x"]):
         assert kind(project.run(*options)) == "run", options
-    for name in ("OPENAI_BASE_URL", "JUDGE_MODEL", "ANY_SETTING_OF_THE_APP"):
+    for name in ("OPENAI_BASE_URL", "CI_MODEL", "PROMPT_KEY", "ANY_SETTING_OF_THE_APP"):
         assert kind(project.run(env={name: "other"})) == "run", name
     assert kind(project.write({".env": "MODEL=other"}).run()) == "run"
     assert kind(project.run("--baseline", project.commit({"new.txt": ""}))) == "run"

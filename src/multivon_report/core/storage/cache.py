@@ -25,15 +25,29 @@ MAX_CACHE_BYTES = 200 * MIB
 _ENTRY = re.compile(r"\.?[0-9a-f]{64}\.json(\.\w+\.tmp)?")
 # Any other variable might pick a model or a prompt, so it is part of the key.
 _INCIDENTAL = re.compile(
-    r"(GITHUB|RUNNER|ACTIONS?|INPUT|CI|GITLAB|GCL|FF|KUBERNETES|DOCKER|SYSTEMD|MEMORY_PRESSURE|XDG|SSH"
-    r"|GIT|PRE_COMMIT|TERM|TMUX|ITERM|KITTY|WEZTERM|VSCODE|DBUS|GNOME|XPC|CLAUDE|MULTIVON_INPUT)(_.*)?"
-    r"|MULTIVON_\w*(GATE|PASS_RATE|COST_USD|COMMENT_URL|TOKEN|DOTENV|PREFIX)|Image\w+|CLAUDECODE"
+    r"(GITHUB|RUNNER|ACTIONS?|INPUT|CI|GITLAB|GCL|KUBERNETES|DOCKER|SYSTEMD|MEMORY_PRESSURE|XDG"
+    r"|SSH|GIT|PRE_COMMIT|TERM|TMUX|ITERM|KITTY|WEZTERM|VSCODE|DBUS|GNOME|XPC|CLAUDE_CODE)(_.*)?"
+    r"|MULTIVON_(INPUT_\w+|\w+_TOKEN|DOTENV|OUTPUT_PREFIX)|Image\w+|CLAUDECODE"
+    r"|\w+_(COST_USD|COMMENT_URL|PASS_RATE)|MULTIVON_GATE"
     r"|_|PWD|OLDPWD|SHLVL|PATH|HOSTNAME|COLUMNS|LINES|WINDOWID|INVOCATION_ID|JOURNAL_STREAM|TMPDIR"
 )
+_ALWAYS_DECIDES = re.compile("^(?!MULTIVON_INPUT|GIT_).*(MODEL|PROMPT)")
 
 
 def default_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "multivon-report"
+
+
+def _deciding_variables(root: Path) -> list[tuple[str, str]]:
+    found = []
+    for name, value in sorted(environment_without_repository().items()):
+        if _ALWAYS_DECIDES.search(name) or not (
+            _INCIDENTAL.fullmatch(name) or is_secret_name(name)
+        ):
+            found.append((name, value.replace(str(root), ".")))
+        elif value and not _INCIDENTAL.fullmatch(name):
+            found.append((name, ""))  # suites pick their judge by which keys exist; keys rotate
+    return found
 
 
 class Cache:
@@ -55,16 +69,7 @@ class Cache:
             [settings.workers, settings.timeout, repr(sorted(settings.prices.items()))],
             [interpreter.version, interpreter.packages],
             [hashlib.sha256(file.read_bytes()).hexdigest() for file in env_files if file.is_file()],
-            sorted(
-                (
-                    name,
-                    str(bool(value))
-                    if is_secret_name(name)
-                    else value.replace(str(repo.root), "."),
-                )
-                for name, value in environment_without_repository().items()
-                if not _INCIDENTAL.fullmatch(name)
-            ),
+            _deciding_variables(repo.root),
         ]
 
     def _path(self, commit: str, suite: str) -> Path:
