@@ -66,7 +66,7 @@ def test_what_a_change_selects(project, name, old, new, cases, surface):
 
 def test_a_readme_edit_runs_at_most_the_probe(project, llm):
     project.start({**apps.shop(apps.LLM_APP, evaluators="Toxicity()"), "README.md": ""})
-    audit(project.write({"README.md": "Now with words."}))
+    audit(project.write({"README.md": "Now with words.", "env/pyvenv.cfg": "", "env/lib/a.py": ""}))
     assert len(llm.calls) == 3
 
 

@@ -62,6 +62,10 @@ with contextlib.closing(sqlite3.connect(":memory:")) as db:
     "suite and --model": ("suite = make()", ["--model", "app:model"]),
     "--model in the suite file": ("suite = make()", ["--model", "eval:later"]),
     "--model over the run's": ("make().run(str)", ["--model", "app:model"]),
+    "live annotations": (
+        "def f(n: int): pass\nassert f.__annotations__ == {'n': int}\nmake().run(plain)",
+        [],
+    ),
     "noisy": ("""print('{"kind": "done"}'); make().run(lambda q: print(q) or plain(q))""", []),
 }
 

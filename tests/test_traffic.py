@@ -6,7 +6,7 @@ import ssl
 import pytest
 import trustme
 
-from multivon_report.core.traffic.throttle import Health
+from multivon_report.core.traffic.throttle import Health, Throttle
 from tests.support import apps
 from tests.support.llm import APP_MODEL, Llm, default_answer
 
@@ -99,3 +99,17 @@ def test_only_a_lasting_failure_is_an_outage(status, failures, seconds, down):
     for n in range(failures):
         health.failed(status, "failure", now=seconds * n / (failures - 1))
     assert bool(health.down) is down
+
+
+def test_the_throttle_settles_at_what_the_provider_accepts_and_recovers():
+    throttle, limits = Throttle(32, 32), []
+    for second, capacity in enumerate([8] * 200 + [99] * 200):
+        limits.append(sent := throttle.limit)
+        for remaining in range(sent - 1, capacity - 1, -1):
+            throttle.in_flight = remaining
+            throttle.rate_limited(granted_at=second, now=second + 0.1, retry_after=0.5)
+            assert not throttle.has_room(second + 0.5)
+        for _ in range(min(sent, capacity)):
+            throttle.succeeded()
+    assert limits[:200].count(8) > 190
+    assert limits[-1] == 32

@@ -2,40 +2,21 @@
 
 import argparse
 import os
-import shlex
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from attrs import evolve
 
-from multivon_report.cli.options import OPTIONS, Option
+from multivon_report.cli.options import OPTIONS, Values
+from multivon_report.cli.pyproject import MAX_PYPROJECT_BYTES, read_table
 from multivon_report.core.discovery import suite_candidates
-from multivon_report.core.errors import UserError, choices_hint
-from multivon_report.core.files import MIB, read_bytes
+from multivon_report.core.errors import UserError
+from multivon_report.core.files import read_bytes
 from multivon_report.core.jobs.anchor import Anchor
 from multivon_report.core.settings import Settings
 
-MAX_PYPROJECT_BYTES = MIB
-_BY_NAME = {option.name: option for option in OPTIONS}
 # These decide how a change is judged, so it does not get to edit them.
 _GUARDED = ("baseline", "gate_policy", "fail_on", "accept_label")
-
-Values = dict[str, Any]
-
-
-def _parsed(option: Option, text: str, origin: str, folder: Path) -> Values:
-    if not (text := text.strip()):
-        return {}
-    try:
-        value = option.parse(text)
-    except ValueError as error:
-        raise UserError(f"{origin} cannot be {text[:200]!r}. {error}") from error
-    if isinstance(value, Path) or (option.name == "python" and os.sep in value):
-        path = Path(os.path.abspath(folder / os.path.expanduser(value)))
-        value = path if isinstance(value, Path) else str(path)
-    return {option.field: value}
 
 
 def explicit_values(arguments: argparse.Namespace, env: Mapping[str, str]) -> Values:
@@ -43,50 +24,12 @@ def explicit_values(arguments: argparse.Namespace, env: Mapping[str, str]) -> Va
     here = Path.cwd()
     for option in OPTIONS:
         if hasattr(arguments, option.field):
-            values |= _parsed(
-                option, env.get(option.variable, ""), f"The input {option.name}", here
-            )
-            values |= _parsed(
-                option, getattr(arguments, option.field) or "", f"--{option.name}", here
+            values |= option.values(env.get(option.variable, ""), f"The input {option.name}", here)
+            values |= option.values(
+                getattr(arguments, option.field) or "", f"--{option.name}", here
             )
     if saved := env.get("MULTIVON_BASELINE_REPORT", "").strip():
         values["baseline"] = Path(os.path.abspath(saved))
-    return values
-
-
-def _table(raw: bytes, path: Path) -> Values | None:
-    if b"multivon" not in raw.lower().replace(b"\0", b""):
-        return None
-    try:
-        tools = tomllib.loads(raw.decode("utf-8-sig")).get("tool", {})
-    except (ValueError, RecursionError) as error:
-        raise UserError(
-            f"{path} is not valid UTF-8 TOML ({error}). Fix it and run again."
-        ) from error
-    names = (
-        [name for name in tools if name.lower().replace("_", "-") == "multivon-report"]
-        if isinstance(tools, dict)
-        else []
-    )
-    if not names:
-        return None
-    if len(names) > 1 or not isinstance(tools[names[0]], dict):
-        raise UserError(f"{path} needs exactly one table [tool.multivon-report].")
-    values: Values = {}
-    for key, value in tools[names[0]].items():
-        option = _BY_NAME.get(key.lower().replace("_", "-"))
-        if option is None:
-            raise UserError(
-                f"{path}: unknown key {key!r} in [tool.multivon-report]. "
-                f"{choices_hint(key, _BY_NAME)}"
-            )
-        if isinstance(value, list) and option.name in ("suite-args", "prices"):
-            value = (shlex.join if option.name == "suite-args" else ",".join)(map(str, value))
-        if isinstance(value, (list, dict)):
-            raise UserError(f"{path}: {key} takes one value. {option.help}")
-        if option.field in values:
-            raise UserError(f"{path}: {option.name} is given twice. Keep one.")
-        values |= _parsed(option, str(value), f"{path}: {key}", path.parent)
     return values
 
 
@@ -104,7 +47,9 @@ def load_settings(explicit: Values) -> Settings:
     for folder in _folders_up(here):
         file = folder / "pyproject.toml"
         table = (
-            _table(read_bytes(file, "file", MAX_PYPROJECT_BYTES), file) if file.is_file() else None
+            read_table(read_bytes(file, "file", MAX_PYPROJECT_BYTES), file)
+            if file.is_file()
+            else None
         )
         if table is not None:
             stored, project = table, folder
@@ -125,7 +70,7 @@ def as_the_base_has_it(settings: Settings, explicit: Values, anchor: Anchor) -> 
     for folder in _folders_up(Path.cwd().resolve()):
         file = folder / "pyproject.toml"
         try:
-            table = _table(anchor.base_version(file, MAX_PYPROJECT_BYTES) or b"", file)
+            table = read_table(anchor.base_version(file, MAX_PYPROJECT_BYTES) or b"", file)
         except UserError:
             continue  # this change may be the one that mends it
         if table is None:

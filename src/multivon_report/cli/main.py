@@ -48,6 +48,9 @@ def _spell_in_ascii(error: UnicodeError) -> tuple[str, int]:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if os.name != "posix":
+        say("error: multivon-report needs Linux or macOS. On Windows, run it under WSL.")
+        return 2
     codecs.register_error("multivon-report", _spell_in_ascii)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

@@ -1,6 +1,7 @@
 """The one list of options, behind the flags, the CI inputs and the keys of pyproject.toml."""
 
 import math
+import os
 import re
 import shlex
 from collections.abc import Callable
@@ -8,8 +9,10 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from multivon_report.core.errors import choices_hint
+from multivon_report.core.errors import UserError, choices_hint
 from multivon_report.core.settings import CommentMode, FailOn, Price, ProviderName, Shard
+
+Values = dict[str, Any]  # by field of Settings
 
 
 class Option(NamedTuple):
@@ -27,6 +30,19 @@ class Option(NamedTuple):
     def variable(self) -> str:
         """How the action and the GitLab template hand over an input without a shell seeing it."""
         return f"MULTIVON_INPUT_{self.field.upper()}"
+
+    def values(self, text: str, origin: str, folder: Path) -> Values:
+        """The setting that this text gives, if any. Paths start at `folder`."""
+        if not (text := text.strip()):
+            return {}
+        try:
+            value = self.parse(text)
+        except ValueError as error:
+            raise UserError(f"{origin} cannot be {text[:200]!r}. {error}") from error
+        if isinstance(value, Path) or (self.name == "python" and os.sep in value):
+            path = Path(os.path.abspath(folder / os.path.expanduser(value)))
+            value = path if isinstance(value, Path) else str(path)
+        return {self.field: value}
 
 
 def _one_of(kind: type[StrEnum]) -> Callable[[str], StrEnum]:

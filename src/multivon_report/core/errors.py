@@ -3,6 +3,9 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+# What walking a file's JSON raises when it has another shape than expected.
+WRONG_SHAPE = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError)
+
 
 class UserError(Exception):
     """Bad options, policy, suite or baseline. The message names the cause and the fix."""

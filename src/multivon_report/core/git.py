@@ -120,4 +120,8 @@ class Repo:
 
     def changed_since(self, commit: str) -> list[str]:
         untracked = self.paths("ls-files", "--others", "--exclude-standard")
-        return sorted({*self.edited_since(commit), *untracked})
+        # Before Python 3.13 a virtualenv does not ignore itself.
+        venvs = tuple(p.removesuffix("pyvenv.cfg") for p in untracked if p.endswith("/pyvenv.cfg"))
+        return sorted(
+            {*self.edited_since(commit), *(p for p in untracked if not p.startswith(venvs))}
+        )

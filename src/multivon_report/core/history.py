@@ -34,7 +34,8 @@ def _fetch(repo: Repo, refs: list[str], depth: str = "--depth=1") -> str | None:
 
 def find_commit(repo: Repo, ref: str) -> str:
     remote = _remote(repo)
-    name, steps = re.fullmatch(r"([^~^]*)(.*)", ref, re.DOTALL).groups()  # type: ignore[union-attr]
+    name = re.split("[~^]", ref)[0]
+    steps = ref.removeprefix(name)
     if found := repo.commit(ref) or repo.commit(f"{remote}/{ref}"):
         return found
     on_remote = name.removeprefix("refs/remotes/").removeprefix(f"{remote}/")

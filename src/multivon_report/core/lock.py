@@ -6,7 +6,7 @@ from attrs import frozen
 
 from multivon_report.core.analysis.pairing import pair_evaluators
 from multivon_report.core.definitions import evaluators_from_lock
-from multivon_report.core.errors import UserError
+from multivon_report.core.errors import WRONG_SHAPE, UserError
 from multivon_report.core.files import MIB, parse_json, read_bytes
 from multivon_report.core.privacy import clean
 from multivon_report.core.render.words import quote
@@ -45,7 +45,7 @@ def read_lock(path: Path) -> Lock:
         return Lock(
             str(data["suite_name"]), int(data["case_count"]), data["cases_hash"], evaluators
         )
-    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
+    except WRONG_SHAPE as error:
         raise UserError(
             f"{path} is not a suite lock ({type(error).__name__}: {str(error)[:100]}). "
             "Write one with suite.write_lock(path)."

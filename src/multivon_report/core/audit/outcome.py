@@ -6,7 +6,7 @@ from pathlib import Path
 from multivon_report.core.audit.session import Audit
 from multivon_report.core.codec import to_data
 from multivon_report.core.files import write_whole
-from multivon_report.core.jobs.conclusion import AUDIT_FOLDERS
+from multivon_report.core.jobs.inputs import AUDIT_FOLDERS
 from multivon_report.core.render import words
 from multivon_report.core.render.words import count, quote
 from multivon_report.core.report import CaseChange, EvaluatorRow, Status, Verdict

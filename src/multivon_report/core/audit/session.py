@@ -11,7 +11,7 @@ from multivon_report.core.analysis.pairing import Pairing, pair_cases
 from multivon_report.core.audit.impact import Assessor, Impact, looks_inert
 from multivon_report.core.execution.flight import Order
 from multivon_report.core.execution.sides import Work
-from multivon_report.core.jobs.conclusion import changed_files, conclude, identified
+from multivon_report.core.jobs.conclusion import conclude, identified
 from multivon_report.core.jobs.job import Job
 from multivon_report.core.render.words import count
 from multivon_report.core.report import Report, Verdict
@@ -19,6 +19,7 @@ from multivon_report.core.run import Case, FileUse
 
 _PROBE_CASES = 3
 _FIRST_BATCH = 8
+_MOST_FILES = 300  # each takes git calls to look into, and so large a change affects everything
 
 
 @frozen
@@ -35,14 +36,15 @@ def run_audit(job: Job, base_commit: str) -> Audit:
     started = time.monotonic()
     inputs = job.inputs
     assert inputs.repo
-    changed = changed_files(inputs, base_commit)
+    changed = inputs.changed_since(base_commit)
     project = inputs.repo.relative(inputs.settings.project) or "."
     assessor = Assessor(
         inputs.repo, base_commit, inputs.suite_path, project, _file_use(job, changed)
     )
     runs = [run for run in (job.head, job.base.run) if run]
     tools = {tool for run in runs for case in run.cases for tool in _tools(case)}
-    impacts = [impact for path in changed if (impact := assessor.assess(path, tools))]
+    impacts = [impact for path in changed[:_MOST_FILES] if (impact := assessor.assess(path, tools))]
+    impacts += [Impact(path, "more files") for path in changed[_MOST_FILES:]]
     size = len(job.head.cases)
     if base_commit and not impacts:
         return Audit(_unaffected(job, len(changed)), base_commit, (), size)
@@ -55,7 +57,7 @@ def run_audit(job: Job, base_commit: str) -> Audit:
         ]
         impacts = [
             evolve(i, surface="the suite's cases", everything=False)
-            if i.everything and assessor.holds_only_cases(i, touched)
+            if i.everything and i.lines and assessor.holds_only_cases(i, touched)
             else i
             for i in impacts
         ]

@@ -21,6 +21,8 @@ from multivon_report.core.run import Run
 from multivon_report.core.settings import Settings
 from multivon_report.core.storage.saved_run import MAX_RUN_BYTES, parse_run
 
+AUDIT_FOLDERS = ("benchmarks/results/eval-audit", "evals/results/eval-audit", ".eval-audit")
+
 
 @frozen
 class Source:
@@ -57,6 +59,17 @@ class Inputs:
             for f in (start, *start.parents)
         }
         return sorted(folder for folder in folders if folder.is_relative_to(self.root))
+
+    def changed_since(self, commit: str) -> list[str]:
+        """Leaves out what we write ourselves."""
+        if self.repo is None or not commit:
+            return []
+        settings = self.settings
+        ours = [*output_paths(settings), settings.cache_dir, settings.from_shards]
+        ours += [settings.project / folder for folder in AUDIT_FOLDERS]
+        names = [self.repo.relative(path.resolve()) for path in ours if path]
+        prefixes = tuple(f"{name}/" for name in names if name)
+        return [p for p in self.repo.changed_since(commit) if not f"{p}/".startswith(prefixes)]
 
 
 def output_paths(settings: Settings) -> list[Path]:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from multivon_report.core.codec import from_data, to_data
-from multivon_report.core.errors import UserError
+from multivon_report.core.errors import WRONG_SHAPE, UserError
 from multivon_report.core.files import MIB, parse_json
 from multivon_report.core.privacy import cleaned, pii_indexes
 from multivon_report.core.run import (
@@ -133,7 +133,7 @@ def run_from_data(data: Any, name: str) -> Run:
         run = from_data(
             _fields(data, name) if SECTION in data else read_engine_report(data), Run, name
         )
-    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
+    except WRONG_SHAPE as error:
         raise UserError(
             f"{name} is damaged, or is not a saved eval report ({type(error).__name__}: "
             f"{str(error)[:100]}). Write it again with --save-report."

@@ -55,7 +55,8 @@ class Broker:
             urgent: defaultdict(deque) for urgent in (True, False)
         }
         self._leases: dict[tuple[str, int], _Call] = {}
-        self._throttles: dict[Route, Throttle] = defaultdict(
+        # By host, since its models may draw on one limit.
+        self._throttles: dict[str, Throttle] = defaultdict(
             lambda: Throttle(max_requests, max_requests)
         )
         self._health: dict[tuple[str, Route], Health] = defaultdict(Health)
@@ -133,7 +134,7 @@ class Broker:
         now = time.monotonic()
         for queues in self._queues.values():
             for route, queue in queues.items():
-                throttle = self._throttles[route]
+                throttle = self._throttles[route[0]]
                 while queue:
                     if refusal := self._refusal(queue[0]):
                         queue.popleft().asker.answer(refused=refusal)
@@ -160,12 +161,12 @@ class Broker:
 
     def _end_lease(self, side: str, lease: int) -> _Call:
         call = self._leases.pop((side, lease))
-        self._throttles[call.route].in_flight -= 1
+        self._throttles[call.route[0]].in_flight -= 1
         return call
 
     def _settle(self, call: _Call, result: Message) -> float | None:
         side, status, now = call.asker.side, result["status"], time.monotonic()
-        throttle, health = self._throttles[call.route], self._health[side, call.route]
+        throttle, health = self._throttles[call.route[0]], self._health[side, call.route]
         if result["failure"]:
             health.failed(status, clean(result["failure"]), now)
         if status == 429:

@@ -1,4 +1,4 @@
-"""How hard one provider's model may be pushed, and when to give up on it."""
+"""How hard a provider may be pushed, and when to give up on one of its models."""
 
 from attrs import define
 
@@ -8,21 +8,23 @@ _FIRST_PAUSE = 0.25
 _RATE_LIMIT_PATIENCE = 75.0
 _OUTAGE_PATIENCE = 5.0
 _OUTAGE_FAILURES = 12
-_PROBE_AFTER_ROUNDS = 25
+_MOST_PATIENCE = 64
 
 
 @define
 class Throttle:
-    """Halves on a 429 and creeps back, slowly near the level that was refused."""
+    """On a 429, drops to what the provider did accept. Tries more now and then, ever less often."""
 
     limit: int
     ceiling: int
     in_flight: int = 0
     resume_at: float = 0.0
     _refused_at: int = 0
+    _accepted: int = 0
     _cut_time: float = 0.0
     _pause: float = _FIRST_PAUSE
     _successes: int = 0
+    _patience: int = 1  # rounds of successes before more than was accepted is tried
 
     def has_room(self, now: float) -> bool:
         return self.in_flight < self.limit and now >= self.resume_at
@@ -30,21 +32,22 @@ class Throttle:
     def succeeded(self) -> None:
         self._pause = _FIRST_PAUSE
         self._successes += 1
-        rounds = _PROBE_AFTER_ROUNDS if self.limit + 1 >= self._refused_at else 1
+        near_refusal = self._accepted <= self.limit < self._accepted + 2
+        rounds = self._patience if near_refusal else 1
         if self.limit < self.ceiling and self._successes >= rounds * self.limit:
             self.limit += 1
             self._successes = 0
-            self._refused_at = self._refused_at if rounds == 1 else self.limit + 2
 
     def rate_limited(self, granted_at: float, now: float, retry_after: float | None) -> None:
         pause = retry_after if retry_after is not None and retry_after >= 0 else self._pause
         self.resume_at = max(self.resume_at, now + min(pause, _LONGEST_PAUSE))
-        # Requests that were already on their way tell us nothing new.
+        # Requests that were already on their way belong to the same refusal.
         if granted_at >= self._cut_time:
             self._refused_at, self._cut_time, self._successes = self.limit, now, 0
-            probing = self.limit < self.ceiling and self._pause == _FIRST_PAUSE
-            self.limit = max(1, self.limit * 3 // 4 if probing else self.limit // 2)
+            self._patience = min(4 * self._patience, _MOST_PATIENCE)
             self._pause = min(2 * self._pause, _LONGEST_PAUSE / 4)
+        lowest = max(1, self._refused_at // 4)
+        self.limit = self._accepted = max(lowest, min(self.limit, self.in_flight))
 
 
 @define

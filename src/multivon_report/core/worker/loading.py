@@ -83,7 +83,7 @@ def load_suite(
     sys.argv = [path, *args]
     status: object = None
     try:
-        exec(compile(Path(path).read_bytes(), path, "exec"), vars(script))
+        exec(compile(Path(path).read_bytes(), path, "exec", dont_inherit=True), vars(script))
     except SystemExit as stop:
         status = stop.code
     except BaseException:

@@ -1,0 +1,48 @@
+"""The [tool.multivon-report] table."""
+
+import shlex
+import tomllib
+from pathlib import Path
+
+from multivon_report.cli.options import OPTIONS, Values
+from multivon_report.core.errors import UserError, choices_hint
+from multivon_report.core.files import MIB
+
+MAX_PYPROJECT_BYTES = MIB
+_BY_NAME = {option.name: option for option in OPTIONS}
+
+
+def read_table(raw: bytes, path: Path) -> Values | None:
+    if b"multivon" not in raw.lower().replace(b"\0", b""):
+        return None
+    try:
+        tools = tomllib.loads(raw.decode("utf-8-sig")).get("tool", {})
+    except (ValueError, RecursionError) as error:
+        raise UserError(
+            f"{path} is not valid UTF-8 TOML ({error}). Fix it and run again."
+        ) from error
+    names = (
+        [name for name in tools if name.lower().replace("_", "-") == "multivon-report"]
+        if isinstance(tools, dict)
+        else []
+    )
+    if not names:
+        return None
+    if len(names) > 1 or not isinstance(tools[names[0]], dict):
+        raise UserError(f"{path} needs exactly one table [tool.multivon-report].")
+    values: Values = {}
+    for key, value in tools[names[0]].items():
+        option = _BY_NAME.get(key.lower().replace("_", "-"))
+        if option is None:
+            raise UserError(
+                f"{path}: unknown key {key!r} in [tool.multivon-report]. "
+                f"{choices_hint(key, _BY_NAME)}"
+            )
+        if isinstance(value, list) and option.name in ("suite-args", "prices"):
+            value = (shlex.join if option.name == "suite-args" else ",".join)(map(str, value))
+        if isinstance(value, (list, dict)):
+            raise UserError(f"{path}: {key} takes one value. {option.help}")
+        if option.field in values:
+            raise UserError(f"{path}: {option.name} is given twice. Keep one.")
+        values |= option.values(str(value), f"{path}: {key}", path.parent)
+    return values
