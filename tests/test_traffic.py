@@ -113,3 +113,11 @@ def test_the_throttle_settles_at_what_the_provider_accepts_and_recovers():
             throttle.succeeded()
     assert limits[:200].count(8) > 190
     assert limits[-1] == 32
+
+
+def test_a_provider_that_keeps_asking_for_no_wait_is_not_hammered():
+    throttle, now, requests = Throttle(32, 32), 0.0, 0
+    while now < 75 and requests < 100:
+        throttle.rate_limited(granted_at=now, now=now, retry_after=0)
+        now, requests = throttle.resume_at, requests + 1
+    assert requests < 15

@@ -12,9 +12,12 @@ _MOST_LOST = 0.1
 
 
 def gaps(comparison: Comparison, needs_pairs: bool = True) -> list[str]:
-    losses = [loss for column in comparison.columns if (loss := _loss(comparison, column))]
-    if losses:
-        return losses
+    losers: dict[str, list[str]] = {}
+    for column in comparison.columns:
+        if loss := _loss(comparison, column):
+            losers.setdefault(loss, []).append(quote(column.name))
+    if losers:
+        return [f"{', '.join(names)} {loss}" for loss, names in losers.items()]
     if not any(comparison.rate(Scope(column.name)) for column in comparison.columns):
         return ["Nothing was measured: every evaluator skipped every case."]
     if comparison.base is None or not (needs_pairs or comparison.pairs):
@@ -38,9 +41,7 @@ def _loss(comparison: Comparison, column: Column) -> str:
     on_head = [case for case in comparison.cases if _lost(case.verdicts(column.head))]
     applies = sum(bool(measured(case.verdicts(column.head))) for case in comparison.cases)
     if len(on_head) > _MOST_LOST * (applies + len(on_head)):
-        return _sentence(
-            column, len(on_head), applies, "on the head", _causes(on_head, column.head)
-        )
+        return _wording(len(on_head), applies, "on the head", _causes(on_head, column.head))
     if column.base is None or column.changes:
         return ""
     kept, on_head, on_base = 0, [], []
@@ -56,8 +57,8 @@ def _loss(comparison: Comparison, column: Column) -> str:
     if lost <= _MOST_LOST * (kept + lost):
         return ""
     if len(on_base) > len(on_head):
-        return _sentence(column, lost, kept, "on the baseline", _causes(on_base, column.base))
-    return _sentence(column, lost, kept, "on the head", _causes(on_head, column.head))
+        return _wording(lost, kept, "on the baseline", _causes(on_base, column.base))
+    return _wording(lost, kept, "on the head", _causes(on_head, column.head))
 
 
 def _never_applied(pair: Pair, column: Column) -> bool:
@@ -70,9 +71,8 @@ def _causes(cases: Iterable[Case], index: int) -> Counter[str]:
     return Counter(t.error or t.reasons.get(index, "") for case in cases for t in case.trials)
 
 
-def _sentence(column: Column, lost: int, kept: int, where: str, causes: Counter[str]) -> str:
+def _wording(lost: int, kept: int, where: str, causes: Counter[str]) -> str:
     cause = next((text for text, _ in causes.most_common() if text), "")
-    return (
-        f"{quote(column.name)} lost {lost} of {lost + kept} cases to errors or new skips {where}"
-        + (f": {quote(cause)}." if cause else ".")
+    return f"lost {lost} of {lost + kept} cases to errors or new skips {where}" + (
+        f": {quote(cause)}." if cause else "."
     )

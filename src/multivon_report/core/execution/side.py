@@ -92,7 +92,7 @@ class Side:
                 self.stop()
             else:
                 break
-        problem = self._stop_reason() or "The case is missing from a second load of the suite."
+        problem = self._stop_reason() or "The case is missing from a second load of the suite"
         done |= {number: Flight(order).trial(width, problem) for number, order in pending.items()}
         loose = self._broker.take_loose_cost(self.name)
         pii = pii_indexes(self.description.run.evaluators) if self.description else []
@@ -141,7 +141,7 @@ class Side:
         except WorkerDied as death:
             if len(flights) == 1:
                 number, flight = flights.popitem()
-                finish(number, flight.trial(width, f"The suite's process {death}.", crashed=True))
+                finish(number, flight.trial(width, f"The suite's process {death}", crashed=True))
             self._suspects |= {flight.order.key for flight in flights.values()}
         self.stop(gently=False)
         self._restarts += 1
@@ -177,7 +177,7 @@ class Side:
                     for number in flights.keys() - message["waiting"]:
                         flights[number].seconds += message["seconds"]
                         if flights[number].seconds > timeout:
-                            problem = f"The trial took over {timeout:g} seconds (--timeout)."
+                            problem = f"The trial took over {timeout:g} seconds (--timeout)"
                             finish(number, flights.pop(number).trial(width, problem, crashed=True))
                             hung = True
                     if not halted and (hung or self._stop_reason()):

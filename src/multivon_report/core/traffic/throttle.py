@@ -40,12 +40,14 @@ class Throttle:
 
     def rate_limited(self, granted_at: float, now: float, retry_after: float | None) -> None:
         pause = retry_after if retry_after is not None and retry_after >= 0 else self._pause
-        self.resume_at = max(self.resume_at, now + min(pause, _LONGEST_PAUSE))
         # Requests that were already on their way belong to the same refusal.
         if granted_at >= self._cut_time:
+            if self._pause > _FIRST_PAUSE:  # waiting as long as it asked did not help
+                pause = max(pause, self._pause)
             self._refused_at, self._cut_time, self._successes = self.limit, now, 0
             self._patience = min(4 * self._patience, _MOST_PATIENCE)
             self._pause = min(2 * self._pause, _LONGEST_PAUSE / 4)
+        self.resume_at = max(self.resume_at, now + min(pause, _LONGEST_PAUSE))
         lowest = max(1, self._refused_at // 4)
         self.limit = self._accepted = max(lowest, min(self.limit, self.in_flight))
 
