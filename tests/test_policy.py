@@ -124,3 +124,9 @@ def test_policy_mistakes_cost_nothing(project, llm):
         "p.yaml, line 2: the suite has no evaluator 'toxicty'. Did you mean 'toxicity'?" in typo.err
     )
     assert "absent.yaml: No such file" in missing.err
+
+
+def test_the_old_actions_usual_policy_still_blocks_a_safety_regression(project):
+    project.start({**apps.shop(), "p.yaml": "gates: [{rule: regression, on_fail: FIX_THEN_MERGE}]"})
+    result = project.write(apps.faults("leak", 7)).run("--gate-policy", "p.yaml")
+    assert (result.verdict, result.code) == ("NEEDS_REWORK", 1)
