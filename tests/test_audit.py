@@ -123,6 +123,34 @@ def test_cases_that_do_not_fit_the_time_are_counted(project):
     assert "Ran: 8 of 50 cases, 42 left out for time" in audit(project, "--audit-seconds", 0.01).out
 
 
+def test_added_cases_do_not_use_up_the_time_for_a_changed_prompt(project):
+    project.start(apps.shop(cases=20))
+    project.write({"eval.py": apps.suite(cases=40), **apps.faults("leak", 20)})
+    result = audit(project, "--audit-seconds", 0.01)
+    assert (result.verdict, result.report["paired_count"]) == ("NEEDS_REWORK", 8)
+
+
+def test_a_changed_prompt_with_no_case_to_compare_is_inconclusive(project):
+    project.start(apps.shop()).write(apps.faults("leak", 20))
+    project.edit("eval.py", '"facts"', '"other facts"')
+    assert audit(project).code == 3
+
+
+def test_a_tool_that_only_a_new_case_names_selects_all(project):
+    files = apps.shop(f"{apps.APP}def tool(): return 1", cases=20, extra="suite.add_cases([])")
+    project.start(files).edit("app.py", "return 1", "return 2")
+    project.edit("eval.py", "([])", "([EvalCase('new 0', expected_tool_calls=['tool'])])")
+    assert audit(project).report["paired_count"] == 20
+
+
+def test_a_committed_baseline_does_not_vouch_for_the_files_in_use_today(project):
+    project.commit(apps.shop())
+    project.run("--save-report", "baseline_report.json")
+    app = "def model(question): return open('d' + 'ocs/vo' + 'ice.md').read()"
+    project.start({"app.py": app, "docs/voice.md": "answer"})
+    assert audit(project.write({"docs/voice.md": "answer a@example.org"})).code == 1
+
+
 def test_a_committed_baseline_is_used_and_errors_are_inconclusive(project):
     project.commit({**apps.shop(), "evals/notes.txt": ""})
     project.run("--save-report", "baseline_report.json")

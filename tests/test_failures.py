@@ -122,6 +122,13 @@ def test_a_worker_that_always_dies_is_given_up_on(project):
     assert_inconclusive(result, "hung or died 4 times")
 
 
+def test_no_wording_of_a_policy_lets_an_inconclusive_run_replace_a_baseline(project):
+    project.start(apps.shop("import gone")).write({**apps.shop(), "saved.json": "good"})
+    project.write({"p.yaml": "gates: [{rule: (Inconclusive)}]"})
+    result = project.run("--save-report", "saved.json", "--gate-policy", "p.yaml")
+    assert (result.code, (project.root / "saved.json").read_text()) == (3, "good")
+
+
 def test_an_inconclusive_run_never_replaces_a_baseline(project):
     project.start(apps.shop()).run("--save-report", "saved.json")
     good = (project.root / "saved.json").read_bytes()

@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 
 import pytest
 
@@ -89,6 +90,19 @@ def test_other_events_get_their_baseline_a_summary_and_no_comment(
 def test_events_without_the_change_are_refused(project, github, name):
     result = run(project.start(apps.shop()), name, events.pull_request())
     assert (result.code, name in result.err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "payload"),
+    [
+        ("pull_request", events.pull_request(base="a" * 40)),
+        ("merge_group", {"merge_group": {"base_sha": "a" * 40}}),
+    ],
+)
+def test_a_change_checked_out_without_git_is_not_a_first_run(project, github, name, payload):
+    shutil.rmtree(project.write(apps.shop()).root / ".git")
+    result = run(project, name, payload, "--save-report", "saved.json")
+    assert (result.code, "not a git checkout" in result.err) == (2, True)
 
 
 def test_a_push_to_the_default_branch_fills_the_cache_for_pull_requests(project, github):

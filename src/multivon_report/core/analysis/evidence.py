@@ -23,7 +23,7 @@ class Circumstances:
     cost_usd: float | None = None
     lock_drift: tuple[str, ...] | None = None
     staleness: Staleness | None = None
-    partial: bool = False  # an audit, which leaves cases out on purpose
+    needs_pairs: bool = True  # not in an audit of nothing but added or edited cases
 
 
 @frozen

@@ -50,8 +50,13 @@ def rests_on_baseline(comparison: Comparison, policy: Policy) -> bool:
     )
 
 
+def reasons_for_doubt(evidence: Evidence) -> list[str]:
+    """What makes the job inconclusive, whatever verdict a policy gives that."""
+    return [*evidence.circumstances.problems] or _gaps(evidence)
+
+
 def rule_on(evidence: Evidence) -> Ruling:
-    problems = [*evidence.circumstances.problems] or _gaps(evidence)
+    problems = reasons_for_doubt(evidence)
     evidence = evolve(evidence, circumstances=evolve(evidence.circumstances, problems=problems))
     fired, unknown = [], []
     for rule in evidence.policy.rules:
@@ -68,7 +73,7 @@ def rule_on(evidence: Evidence) -> Ruling:
 
 
 def _gaps(evidence: Evidence) -> list[str]:
-    gaps = coverage.gaps(evidence.comparison, needs_pairs=not evidence.circumstances.partial)
+    gaps = coverage.gaps(evidence.comparison, evidence.circumstances.needs_pairs)
     if any(
         outcome is Confirmation.FAILED and alarm.kind is not Kind.FIX
         for alarm, outcome in evidence.outcomes.items()

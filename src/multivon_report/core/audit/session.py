@@ -14,7 +14,7 @@ from multivon_report.core.execution.sides import Work
 from multivon_report.core.jobs.conclusion import conclude, identified
 from multivon_report.core.jobs.job import Job
 from multivon_report.core.render.words import count
-from multivon_report.core.report import Report, Verdict
+from multivon_report.core.report import BaselineKind, Report, Verdict
 from multivon_report.core.run import Case, FileUse
 
 _PROBE_CASES = 3
@@ -67,7 +67,8 @@ def run_audit(job: Job, base_commit: str) -> Audit:
     widened = bool(others) and not left_out and _worse_but_unclear(job)
     if widened:
         left_out = _run_in_time(job, others, deadline)
-    report = conclude(job, partial=True)
+    only_cases = not any(impact.everything or impact.tools for impact in impacts)
+    report = conclude(job, needs_pairs=not only_cases)
     notes = (
         [f"This audit ran {report.case_count:,} of {count(size, 'case')}."]
         if report.case_count < size
@@ -83,7 +84,9 @@ def _tools(case: Case) -> set[str]:
 
 def _file_use(job: Job, changed: Sequence[str]) -> FileUse:
     stored = job.base.run
-    complete = stored and stored.files.opened and all(case.trials for case in stored.cases)
+    # A saved run may be older than the code that uses a file; a cached one is of this very base.
+    cached = job.base.info.kind is BaselineKind.CACHED
+    complete = cached and stored and all(case.trials for case in stored.cases)
     if not complete and any(map(looks_inert, changed)):
         cases = job.head.cases
         free = [n for n, ev in enumerate(job.head.evaluators) if "judge" not in ev.definition]
@@ -121,16 +124,20 @@ def _select(
     words = _words(" ".join(line for impact in impacts for line in impact.lines))
 
     def named(case: Case) -> bool:
-        return case.key not in partners or bool(tools & (_tools(case) | _tools(partners[case.key])))
+        return case.key in partners and bool(tools & (_tools(case) | _tools(partners[case.key])))
 
-    def likelihood(case: Case) -> tuple[bool, int, str]:
-        # Ties go by digest, so that a cut takes a spread of the suite and not its first topic.
-        return named(case), len(words & _words(case.input)), case.key
+    def likelihood(case: Case) -> tuple[bool, bool, int, str]:
+        # Only a case with a partner can show a regression. Ties go by digest, so that a cut takes
+        # a spread of the suite and not its first topic.
+        return named(case), case.key in partners, len(words & _words(case.input)), case.key
 
     ranked = sorted(job.head.cases, key=likelihood, reverse=True)
-    if any(impact.everything for impact in impacts) or not any(map(named, ranked)):
-        return [case.key for case in ranked], []
-    return [c.key for c in ranked if named(c)], [c.key for c in ranked if not named(c)]
+    chosen = {case.key for case in ranked if named(case) or case.key not in partners}
+    narrowed = any(map(named, ranked)) if tools else bool(chosen)
+    keys = [case.key for case in ranked]
+    if any(impact.everything for impact in impacts) or not narrowed:
+        return keys, []
+    return [key for key in keys if key in chosen], [key for key in keys if key not in chosen]
 
 
 def _words(text: str) -> set[str]:

@@ -20,11 +20,11 @@ from multivon_report.core.traffic.ledger import UNOBSERVED
 _LONGEST_STALENESS = 20_000
 
 
-def conclude(job: Job, partial: bool = False) -> Report:
+def conclude(job: Job, needs_pairs: bool = True) -> Report:
     inputs = job.inputs
     drift = inputs.lock.drift(job.head, job.description.cases_hash) if inputs.lock else None
     evidence = job.decide(
-        Circumstances(lock_drift=drift, staleness=_staleness(job), partial=partial)
+        Circumstances(lock_drift=drift, staleness=_staleness(job), needs_pairs=needs_pairs)
     )
     report = identified(build_report(evidence, job.base.info, [*inputs.notes, *_notes(job)]), job)
     if inputs.repo and job.base.runnable:
@@ -34,7 +34,7 @@ def conclude(job: Job, partial: bool = False) -> Report:
         report = evolve(
             report, changed_prompts=changed_prompts(inputs.repo, commit, used, job.scan)
         )
-    keep_runs(job, evidence, report)
+    keep_runs(job, evidence)
     return report
 
 

@@ -133,7 +133,7 @@ def _source(settings: Settings, anchor: Anchor, suite: str) -> Source:
             return _none(f"this run saves the first {quote(named.name)}")
         return saved_source(anchor.read(named, "baseline", MAX_RUN_BYTES), named)
     if repo is None:
-        if settings.save_report and not named:
+        if settings.save_report and not (named or anchor.change.base_commit):
             return _none("this folder is not a git checkout")
         raise UserError(
             f"{settings.project} is not a git checkout, so there is no baseline to run. Save one "

@@ -3,16 +3,16 @@
 from multivon_report.core.analysis import coverage
 from multivon_report.core.analysis.comparison import Comparison
 from multivon_report.core.analysis.evidence import Evidence
+from multivon_report.core.analysis.gate import reasons_for_doubt
 from multivon_report.core.files import write_whole
 from multivon_report.core.jobs.job import Job
 from multivon_report.core.log import warn
-from multivon_report.core.report import Report
 from multivon_report.core.storage.saved_run import run_data, to_text
 
 
-def keep_runs(job: Job, evidence: Evidence, report: Report) -> None:
+def keep_runs(job: Job, evidence: Evidence) -> None:
     inputs, head = job.inputs, evidence.comparison.head
-    conclusive = not any(rule.rule == "inconclusive" for rule in report.rules)
+    conclusive = not reasons_for_doubt(evidence)
     head_is_sound = not (
         job.broker.budget_stop or job.problems or coverage.gaps(Comparison(None, head))
     )

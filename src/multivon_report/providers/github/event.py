@@ -46,12 +46,13 @@ class Event:
                 f"A {self.name} event has no change to gate. Use pull_request, name a baseline, "
                 "or post a saved Report with `multivon-report publish`."
             )
-        if repo is None:
-            return Change()
         if self.pull_number:
-            return Change(base_commit=self._pull_request_base(repo))
+            stated = self.get("pull_request", "base", "sha")
+            return Change(base_commit=self._pull_request_base(repo) if repo else stated)
         if self.name == "merge_group":
             return Change(base_commit=self.get("merge_group", "base_sha"))
+        if repo is None:
+            return Change(base_commit=commit_or_nothing(self.get("before")))
         default = self.get("repository", "default_branch") or ""
         on_default = self.name == "schedule" or self.ref == f"refs/heads/{default}"
         before = "" if self.get("forced") else commit_or_nothing(self.get("before"))
