@@ -2,8 +2,8 @@
 
     python -m benchmarks.calibration [--jobs N] [--data FOLDER]
 
-Each job is drawn from a table of pass chances, then goes through the product's own comparison,
-confirmation and gate. FOLDER holds taubench_airline.csv and cruxeval_output.csv.
+Each job is drawn from a table of pass chances, then goes through the product's own samplers and
+analysis. FOLDER holds taubench_airline.csv and cruxeval_output.csv.
 """
 
 import argparse
@@ -13,22 +13,30 @@ import random
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from multivon_report.core.analysis.comparison import Comparison
-from multivon_report.core.analysis.confirmation import Target, confirm
-from multivon_report.core.analysis.evidence import Evidence
-from multivon_report.core.analysis.gate import alarms_of, rule_on
-from multivon_report.core.analysis.stats import wilson
-from multivon_report.core.policy.rules import Policy
-from multivon_report.core.report import Verdict
-from multivon_report.core.run import Case, Evaluator, Run, Trial
+from attrs import evolve
+
+from multivon_report.core.analysis.conditions import regressions
+from multivon_report.core.analysis.evidence import JobFacts
+from multivon_report.core.analysis.plan import Plan
+from multivon_report.core.analysis.statistics import wilson
+from multivon_report.core.analysis.verdict import judge
+from multivon_report.core.model.report import BaselineKind, Verdict
+from multivon_report.core.model.suite import Case, Evaluator, Side, Suite, with_keys
+from multivon_report.core.model.trial import Grade, Purpose, Trial, TrialRequest, outcomes
+from multivon_report.core.model.trial_log import TrialLog
+from multivon_report.core.policy.rules import DEFAULT_POLICY
+from multivon_report.core.sampling.first_pass import first_pass
+from multivon_report.core.sampling.follow_up import confirm_alarms
 
 RUNS = 3
 NAMES = ("relevance", "pii_detection", "toxicity", "hallucination", "faithfulness", "coherence")
 ALWAYS_FAILING = 0.02
+COLUMNS = {name: index for index, name in enumerate(NAMES)}
+GRADES = (Grade("F", 0.0), Grade("P", 1.0))
 
 Chances = list[list[float]]  # by case, then by evaluator
 World = Callable[[random.Random], tuple[Chances, Chances]]
@@ -65,64 +73,59 @@ def sampled(
     return [[base[item]] for item in items], [[head[item]] for item in items]
 
 
-def draw(chances: Sequence[float], runs: int, rng: random.Random) -> tuple[Trial, ...]:
-    return tuple(
-        Trial("".join(["P" if rng.random() < chance else "F" for chance in chances]))
-        for _ in range(runs)
+@cache
+def plan_of(cases: int, evaluators: int) -> Plan:
+    head = Suite(
+        Side.HEAD,
+        "simulated",
+        tuple(Evaluator(name, name) for name in NAMES[:evaluators]),
+        with_keys(Case(str(n), str(n), str(n)) for n in range(cases)),
+        RUNS,
     )
+    return Plan("", head, evolve(head, side=Side.BASELINE), DEFAULT_POLICY, BaselineKind.RUN)
 
 
-def first_pass(chances: Chances, rng: random.Random) -> Run:
-    evaluators = tuple(Evaluator(name, name) for name in NAMES[: len(chances[0])])
-    cases = tuple(
-        Case(str(n), str(n), str(n), str(n), trials=draw(row, RUNS, rng))
-        for n, row in enumerate(chances)
-    )
-    return Run("simulated", evaluators, cases, RUNS)
-
-
-def old_action(base: Run, head: Run, changed: int) -> tuple[bool, bool]:
+def old_action(plan: Plan, log: TrialLog, changed: int) -> tuple[bool, bool]:
     """Majority vote; corrected McNemar and Wilson intervals apart; a 5-point overall drop."""
+    sides = [
+        (suite.evaluator_ids, [log.results(suite.side, case.key) for case in suite.cases])
+        for suite in (plan.base, plan.head)
+    ]
     regressed = []
-    for index in range(len(base.evaluators)):
+    for index in range(len(plan.head.evaluators)):
         before, after = (
-            [2 * case.verdicts(index).count("P") > RUNS for case in run.cases]
-            for run in (base, head)
+            [2 * outcomes(trials, [ids[index]]).count("P") > RUNS for trials in cases]
+            for ids, cases in sides
         )
         down = sum(b > a for b, a in zip(before, after, strict=True))
         up = sum(b < a for b, a in zip(before, after, strict=True))
         p = math.erfc((abs(down - up) - 1) / math.sqrt(2 * (down + up))) if down > up else 1
         regressed.append(p < 0.05 and wilson(after).high < wilson(before).low)
-    passing = [
-        sum(all("F" not in trial.verdicts for trial in case.trials) for case in run.cases)
-        for run in (base, head)
-    ]
-    dropped = 100 * (passing[0] - passing[1]) > 5 * len(base.cases)
+    passing = [sum("F" not in outcomes(trials, ids) for trials in cases) for ids, cases in sides]
+    dropped = 100 * (passing[0] - passing[1]) > 5 * len(plan.head.cases)
     return any(regressed) or dropped, regressed[changed]
 
 
 def one_job(world: World, changed: int, seed: str) -> Tally:
     rng = random.Random(seed)
-    chances = world(rng)
-    base, head = (first_pass(side, rng) for side in chances)
-    extra = 0
+    chances = dict(zip((Side.BASELINE, Side.HEAD), world(rng), strict=True))
+    plan, log = plan_of(len(chances[Side.HEAD]), len(chances[Side.HEAD][0])), TrialLog()
 
-    def rerun(targets: Sequence[Target], runs: int) -> list[tuple[tuple[Trial, ...], ...]]:
-        nonlocal extra
-        extra += runs * len(targets)
-        return [
-            tuple(draw(side[int(target.pair.head.key)], runs, rng) for side in chances)
-            for target in targets
-        ]
+    def draw(request: TrialRequest) -> Trial:
+        row = chances[request.side][int(request.case.input)]
+        grades = {e: GRADES[rng.random() < row[COLUMNS[e.name]]] for e in request.evaluators}
+        return Trial(request, grades)
 
-    comparison, policy = Comparison(base, head), Policy()
-    outcomes = confirm(alarms_of(comparison, policy, trusted=True), rerun)
-    evidence = Evidence(comparison, policy, outcomes=outcomes)
+    for sampler in (first_pass, confirm_alarms):
+        for requests in sampler(plan, log):
+            log.extend(map(draw, requests))
+    judgement = judge(plan, log, JobFacts())
+    extra = sum(trial.request.purpose is not Purpose.FIRST_PASS for trial in log)
     return Tally(
-        rule_on(evidence).verdict is not Verdict.PASS,
-        NAMES[changed] in evidence.regressed(),
-        extra / (RUNS * len(head.cases)),
-        *old_action(base, head, changed),
+        judgement.verdict is not Verdict.PASS,
+        NAMES[changed] in [found.evaluator for found in regressions(judgement.evidence)],
+        extra / (2 * RUNS * len(plan.head.cases)),
+        *old_action(plan, log, changed),
     )
 
 

@@ -1,6 +1,6 @@
 """The installed command beside the yardstick: the engine run on each side in turn.
 
-    python -m benchmarks.speed [SCENARIO ...] [--no-yardstick]
+    python -m benchmarks.speed [SCENARIO ...] [--no-yardstick] [--command PATH]
 
 All of it takes about 40 minutes, nearly all of that the yardstick's.
 """
@@ -32,7 +32,8 @@ class Timing(NamedTuple):
 
 
 class Bench:
-    def __init__(self, scratch: Path, llm: Llm, with_yardstick: bool) -> None:
+    def __init__(self, scratch: Path, llm: Llm, with_yardstick: bool, command: str) -> None:
+        self.command = command
         self.scratch, self.llm, self.with_yardstick = scratch, llm, with_yardstick
 
     def project(self, files: dict, change: dict) -> Project:
@@ -57,7 +58,7 @@ class Bench:
 
     def ours(self, project: Project, *options: object) -> Timing:
         path = project.scratch / "report.json"
-        timing = self.time(project, COMMAND, *options, "--json", path)
+        timing = self.time(project, self.command, *options, "--json", path)
         report = json.loads(path.read_text())
         assert report["paired_count"] == report["case_count"], report["reason"]
         return timing._replace(verdict=report["verdict"])
@@ -199,10 +200,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scenarios", nargs="*", help=", ".join(SCENARIOS))
     parser.add_argument("--no-yardstick", action="store_true")
+    parser.add_argument("--command", default=COMMAND, help="Another install, to compare with.")
     options = parser.parse_args()
     print("| Scenario | multivon-report | Yardstick | Faster by | Verdict |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch, Llm(LATENCY).running() as llm:
-        bench = Bench(Path(scratch), llm, not options.no_yardstick)
+        bench = Bench(Path(scratch), llm, not options.no_yardstick, options.command)
         for name in options.scenarios or SCENARIOS:
             for line in SCENARIOS[name](bench):
                 print(line, flush=True)

@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 import yaml
 
 from multivon_report.cli.options import OPTIONS
@@ -72,6 +73,7 @@ def stand_in_actions(project):
     return [f"--local-repository={name}={place}" for name, place in places.items()]
 
 
+@pytest.mark.slow
 def test_from_init_to_a_comment_that_a_second_push_updates(project, request):
     act, pip = tools.program("act"), tools.offline_pip()
     if not tools.on_loopback_only(request):

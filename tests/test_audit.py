@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from benchmarks import workloads
-from multivon_report.core.audit.definitions import changed_tools, split
+from multivon_report.core.audit.file_parts import changed_tools, split
 from tests.support import apps
 from tests.support.project import BIN, ROOT, Project
 

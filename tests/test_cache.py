@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from multivon_report.core.storage.cache import MAX_AGE_SECONDS, MAX_CACHE_BYTES
+from multivon_report.core.store.cache import MAX_AGE_SECONDS, MAX_CACHE_BYTES
 from tests.support import apps
 from tests.support.llm import default_answer
 from tests.support.project import COMMAND

@@ -10,8 +10,8 @@ import os
 import pytest
 import vcr
 
-from multivon_report.core.report import Baseline, BaselineKind, Report, Verdict
-from multivon_report.core.settings import Settings
+from multivon_report.core.model.report import Baseline, BaselineKind, Report, Verdict
+from multivon_report.core.model.settings import Settings
 from multivon_report.providers.registry import open_provider
 from tests.support import events, forges, gitea
 from tests.support.project import ROOT

@@ -5,7 +5,7 @@ import yaml
 from attrs import fields_dict
 
 from multivon_report.cli.options import OPTIONS
-from multivon_report.core.settings import Settings
+from multivon_report.core.model.settings import Settings
 from tests.support import apps, tools
 from tests.support.project import COMMAND
 
@@ -88,6 +88,7 @@ def test_a_terminal_gets_a_progress_bar_and_colour(project):
     assert "\x1b[1;31mNEEDS_REWORK" in shown
 
 
+@pytest.mark.slow
 def test_installed_from_a_wheel_it_gates_a_project_that_owns_our_package_names(project):
     pip = tools.offline_pip()
     source = tools.copy_of_our_checkout(project.scratch / "source")

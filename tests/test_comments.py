@@ -5,7 +5,7 @@ import time
 import pytest
 from attrs import evolve
 
-from multivon_report.core.settings import CommentMode, Settings
+from multivon_report.core.model.settings import CommentMode, Settings
 from multivon_report.providers.registry import open_provider
 from tests.support import events, forges
 from tests.support.runs import report_of, run_of

@@ -3,7 +3,8 @@
 import json
 import sys
 
-from multivon_report.core.storage.saved_run import parse_run
+from multivon_report.core.model.suite import Side
+from multivon_report.core.store.saved_run import parse_results
 
 SUITE = """
 import os
@@ -69,9 +70,14 @@ def test_each_trial_gets_the_engines_verdicts(project, llm):
     # A run with this many errors is not saved as a baseline, but a shard holds every trial.
     project.run("--shard", "1/1", "--save-report", our_file)
     for path in (our_file, engine_file):
-        run = parse_run(path.read_bytes(), path.name)
-        assert [[trial.verdicts for trial in case.trials] for case in run.cases] == expected
-        assert [case.digest for case in run.cases] == [c["case_digest"] for c in engine["cases"]]
+        run = parse_results(path.read_bytes(), path.name, Side.HEAD)
+        ids = run.suite.evaluator_ids
+        assert [
+            ["".join(map(t.outcome, ids)) for t in ts] for ts in run.trials.values()
+        ] == expected
+        assert [case.digest for case in run.suite.cases] == [
+            c["case_digest"] for c in engine["cases"]
+        ]
     result = project.run("compare", engine_file, our_file)
     assert result.report["suite_changes"]["redefined_evaluators"] == []
     assert round(result.report["pass_rate"], 4) == engine["summary"]["pass_rate"]

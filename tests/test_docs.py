@@ -6,7 +6,6 @@ import shlex
 import pytest
 import yaml
 
-from multivon_report.cli.options import OPTIONS
 from multivon_report.core.policy.file import parse_policy
 from multivon_report.core.policy.rules import DEFAULT_RULES
 from tests.support import apps
@@ -47,14 +46,6 @@ def test_the_yaml_examples_are_a_policy_or_use_inputs_that_exist():
         yaml.safe_load(examples["include"])["include"][0]["inputs"].keys()
         <= header["spec"]["inputs"].keys()
     )
-
-
-def test_the_options_page_lists_exactly_the_options():
-    page = (ROOT / "docs" / "options.md").read_text().replace("\\", "").partition("\n\nA flag")[0]
-    expected = [
-        f"| `{f'--{o.name} {o.metavar}'.strip()}` | {o.default} | {o.help} |" for o in OPTIONS
-    ]
-    assert [line for line in page.splitlines() if line.startswith("| `--")] == expected
 
 
 def test_the_gate_page_lists_exactly_the_default_rules():

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks import calibration
-from multivon_report.core.analysis.gate import exit_code
-from multivon_report.core.settings import FailOn
-from tests.support.runs import report_of, run_of, trials
+from multivon_report.cli.delivery import exit_code
+from multivon_report.core.model.settings import FailOn
+from tests.support.runs import report_of, run_of, trial
 
 GOOD, BAD = "P P P", "F F F"
 
@@ -20,10 +20,10 @@ def fired(report):
 
 
 def rerun_giving(base, head, log=None):
-    def rerun(targets, runs):
+    def rerun(request):
         if log is not None:
-            log.append((len(targets), runs))
-        return [(trials(f"{base} " * runs), trials(f"{head} " * runs)) for _ in targets]
+            log.append(request)
+        return trial(request, (head if request.side == "head" else base) * len(request.evaluators))
 
     return rerun
 
@@ -94,7 +94,7 @@ def test_only_the_cases_that_fell_are_rerun_and_a_certain_alarm_is_not():
     log = []
     assert broken(7, rerun=rerun_giving("P", "F", log)).evaluators[0].confirmation == "reproduced"
     assert broken(11, "bias", rerun=rerun_giving("P", "F", log)).verdict == "NEEDS_REWORK"
-    assert log == [(7, 3)]
+    assert len(log) == 7 * 3 * 2
 
 
 def test_reruns_that_fail_do_not_clear_an_alarm():

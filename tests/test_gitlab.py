@@ -3,7 +3,7 @@ import ssl
 import pytest
 import trustme
 
-from multivon_report.core.provider import Change
+from multivon_report.core.model.change import Change
 from multivon_report.providers.gitlab.pipeline import merge_request_address, pipeline_change
 from tests.support import apps, forges
 

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from multivon_report.core.errors import UserError
+from multivon_report.core.analysis.measures import MEASURES
+from multivon_report.core.model.errors import UserError
 from multivon_report.core.policy.expression import RuleError, parse_rule
 from multivon_report.core.policy.file import parse_policy
-from multivon_report.core.policy.measures import KINDS
 from tests.support import apps
 from tests.support.runs import report_of, run_of
 
@@ -94,7 +94,7 @@ def test_a_policy_as_windows_saves_it(encoding):
 
 
 WORDS = [
-    *KINDS,
+    *MEASURES,
     "evaluator('a')",
     "tag('b')",
     ".",

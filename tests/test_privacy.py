@@ -1,7 +1,7 @@
 import pytest
 
-from multivon_report.core.masking import learn_environment, mask
-from multivon_report.core.privacy import LONGEST_TEXT, clean
+from multivon_report.core.redaction.masking import learn_environment, mask
+from multivon_report.core.redaction.withholding import LONGEST_TEXT, excerpt
 from tests.support import apps
 from tests.support.server import Reply
 
@@ -71,4 +71,4 @@ def test_what_is_masked_and_what_is_not():
     text = "a/b+secret a%2Fb%2Bsecret p@ssword https://u:pw@host/x?key=abc&n=100000"
     text += " é@example.org @team"
     assert mask(text) == "*** *** *** https://***@host/x?key=***&n=100000 [e-mail] @team"
-    assert "a/b" not in clean("x" * (LONGEST_TEXT - 6) + "a/b+secret" + "x" * 20)
+    assert "a/b" not in excerpt("x" * (LONGEST_TEXT - 6) + "a/b+secret" + "x" * 20)

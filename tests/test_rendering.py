@@ -10,10 +10,10 @@ from cmarkgfm.cmark import Options
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from multivon_report.core.model.report import FiredRule, PromptChange, Staleness, Verdict
 from multivon_report.core.render.escaping import log_text
 from multivon_report.core.render.junit import render_junit
 from multivon_report.core.render.markdown import render_markdown
-from multivon_report.core.report import FiredRule, PromptChange, Staleness, Verdict
 from tests.support.project import ROOT
 from tests.support.runs import report_of, run_of
 

@@ -4,20 +4,27 @@ import os
 import sys
 
 import pytest
+from attrs import evolve
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from multivon_report.core.codec import from_data
-from multivon_report.core.errors import UserError
+from multivon_report.core.model.errors import UserError
+from multivon_report.core.model.report import CaseRow
+from multivon_report.core.model.suite import Side
+from multivon_report.core.model.trial import Usage, outcomes
 from multivon_report.core.render.markdown import render_markdown
-from multivon_report.core.report import CaseRow
-from multivon_report.core.report_file import read_report, report_json
-from multivon_report.core.storage.saved_run import MAX_RUN_BYTES, parse_run, run_data, to_text
+from multivon_report.core.store.codec import from_data
+from multivon_report.core.store.report_file import read_report, report_json
+from multivon_report.core.store.saved_run import MAX_RUN_BYTES, parse_results, results_data, to_text
 from tests.support import apps
 from tests.support.project import BIN, COMMAND, ROOT, Project
 from tests.support.runs import report_of, run_of
 
 GOLDEN = ROOT / "tests" / "golden"
+
+
+def parse_run(raw, name):
+    return parse_results(raw, name, Side.HEAD)
 
 
 @pytest.mark.parametrize("engine", ["0.12", "0.16"])
@@ -39,14 +46,19 @@ def test_the_old_actions_baselines_and_locks_still_work(project, engine):
     assert (worse.verdict, worse.row("pii_detection")["fell"]) == ("NEEDS_REWORK", 7)
 
 
-def test_the_golden_files_open_whole(project):
-    run = parse_run((GOLDEN / "saved-run-1.json").read_bytes(), "golden")
-    assert [case.verdicts(0) for case in run.cases] == ["FFF", "EEE", *["PPP"] * 10]
-    assert run.cases[2].trials[2].output == "answer 2"
+@pytest.mark.parametrize("saved", ["saved-run-1.json", "saved-run-2.json"])
+def test_the_golden_files_open_whole(project, saved):
+    run = parse_run((GOLDEN / saved).read_bytes(), "golden")
+    assert [outcomes(t, run.suite.evaluator_ids[:1]) for t in run.trials.values()] == [
+        "FFF",
+        "EEE",
+        *["PPP"] * 10,
+    ]
+    assert run.trials[run.suite.cases[2].key][2].output == "answer 2"
     result = (
         project.start(apps.shop(cases=12))
         .write(apps.faults("leak", 8))
-        .run("--baseline", GOLDEN / "saved-run-1.json")
+        .run("--baseline", GOLDEN / saved)
     )
     assert (result.verdict, result.row("pii_detection")["fell"]) == ("NEEDS_REWORK", 7)
     stored = json.loads((GOLDEN / "report-v1.json").read_text())
@@ -85,7 +97,7 @@ def test_a_saved_baseline_needs_no_git_and_no_utf8_terminal(tmp_path):
         ("[]", "is not a saved eval report"),
         ('{"cases": [{"input": "q"}]}', "is not a saved eval report"),
         ('{"schema": "multivon-report/v1", "cases": []}', "written by --save-report"),
-        ('{"cases": [], "multivon_report": {"format": 2}}', "Upgrade"),
+        ('{"cases": [], "multivon_report": {"format": 3}}', "Upgrade"),
         (
             '{"cases": [{"input": "q", "output": "[no model_fn configured]", "evaluators": []}]}',
             "placeholder",
@@ -138,12 +150,28 @@ SPECS = st.lists(
 def test_saving_keeps_every_verdict_and_an_output_for_each(specs, text):
     def essence(run):
         return [
-            (c.key, c.input_hash, [(t.verdicts, t.output, t.reasons, t.cost) for t in c.trials])
-            for c in run.cases
+            (c, [(t.grades, t.output, t.cost) for t in run.trials[c.key]]) for c in run.suite.cases
         ]
 
     run = run_of(specs, ["a", "b"], text)
-    assert essence(parse_run(to_text(run_data(run)).encode(), "saved")) == essence(run)
+    assert essence(parse_run(to_text(results_data(run)).encode(), "saved")) == essence(run)
+
+
+def test_format_two_keeps_each_runs_score_latency_and_tokens():
+    run = run_of(["P P"])
+    [(key, trials)], [evaluator] = run.trials.items(), run.suite.evaluator_ids
+    trials = [
+        t._replace(
+            grades={evaluator: t.grades[evaluator]._replace(score=0.6 + n / 7)},
+            latency_ms=10.5 * n,
+            usage=Usage(2, 0.25, 100 + n, 7),
+        )
+        for n, t in enumerate(trials)
+    ]
+    saved = to_text(results_data(evolve(run, trials={key: trials})))
+    assert [t[1:] for t in parse_run(saved.encode(), "saved").trials[key]] == [
+        t[1:] for t in trials
+    ]
 
 
 def places(data):
@@ -177,7 +205,11 @@ ODD = st.sampled_from(
 
 
 @settings(max_examples=400)
-@given(st.sampled_from(["saved-run-1.json", "engine-0.16.json"]), st.integers(0, 10**6), ODD)
+@given(
+    st.sampled_from(["saved-run-1.json", "saved-run-2.json", "engine-0.16.json"]),
+    st.integers(0, 10**6),
+    ODD,
+)
 def test_a_damaged_run_is_refused_or_usable(name, position, value):
     data = json.loads((GOLDEN / name).read_text())
     del data["cases"][2:]

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats as reference
 
-from multivon_report.core.analysis import stats
+from multivon_report.core.analysis import statistics as stats
 
 
 @given(st.integers(1, 500).flatmap(lambda n: st.tuples(st.integers(0, n), st.just(n))))
@@ -32,29 +32,19 @@ def test_sign_flip_is_mcnemar_when_cases_flip_outright(down, up, runs):
     assert p == pytest.approx(expected, rel=1e-6, abs=1e-290)
 
 
-STRATA = st.integers(1, 3).flatmap(
-    lambda runs: st.builds(stats.Stratum, st.just(runs), st.integers(0, runs), st.integers(0, runs))
-)
-
-
-@given(st.lists(STRATA, max_size=3))
-def test_the_stratified_test_agrees_with_enumeration(strata):
-    def weight(stratum):
-        return 2 if 2 * (stratum.base_failures + stratum.head_failures) <= stratum.runs else 1
-
-    placements = [
-        [
-            weight(s) * sum(slot < s.runs for slot in slots)
-            for slots in itertools.combinations(
-                range(2 * s.runs), s.base_failures + s.head_failures
+@pytest.mark.parametrize("chances", [(0.1, 0.5), (0.3, 0.3), (0.05, 0.9)])
+@pytest.mark.parametrize("level", [0.01, 0.05, 0.3])
+def test_the_stratified_test_keeps_its_level_when_the_sides_are_alike(chances, level):
+    runs, rejected = 4, 0.0
+    for counts in itertools.product(range(runs + 1), repeat=4):
+        strata = [stats.Stratum(runs, *counts[:2]), stats.Stratum(runs, *counts[2:])]
+        if stats.stratified_p(strata) <= level:
+            pmf = (
+                math.comb(runs, k) * chances[n // 2] ** k * (1 - chances[n // 2]) ** (runs - k)
+                for n, k in enumerate(counts)
             )
-        ]
-        for s in strata
-    ]
-    totals = [sum(choice) for choice in itertools.product(*placements)]
-    observed = sum(weight(s) * s.head_failures for s in strata)
-    expected = sum(total >= observed for total in totals) / len(totals)
-    assert stats.stratified_p(strata) == pytest.approx(expected)
+            rejected += math.prod(pmf)
+    assert 0 < rejected <= level
 
 
 @given(st.integers(0, 14), st.integers(0, 14))

@@ -89,6 +89,7 @@ def pipeline(project, request):
         yield run
 
 
+@pytest.mark.slow
 def test_from_init_to_a_note_that_a_second_pipeline_updates(project, pipeline):
     if not pipeline:
         return
@@ -120,6 +121,7 @@ def test_from_init_to_a_note_that_a_second_pipeline_updates(project, pipeline):
     project.sh(BIN / "check-jsonschema", "--builtin-schema", "vendor.gitlab-ci", "../expanded.yml")
 
 
+@pytest.mark.slow
 def test_the_sharding_example_includes_the_template_twice_and_posts_one_note(pipeline):
     if not pipeline:
         return

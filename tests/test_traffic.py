@@ -6,7 +6,7 @@ import ssl
 import pytest
 import trustme
 
-from multivon_report.core.traffic.throttle import Health, Throttle
+from multivon_report.core.runner.traffic.throttle import Health, Throttle
 from tests.support import apps
 from tests.support.llm import APP_MODEL, Llm, default_answer
 

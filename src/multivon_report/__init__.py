@@ -1,3 +1,3 @@
 """An eval gate for LLM features."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -46,6 +46,8 @@ def on_loopback_only(request):
             "-m",
             "pytest",
             "-q",
+            "-m",
+            "",
             "--tb=short",
             request.node.nodeid,
         ],

@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from multivon_report import __version__
 from multivon_report.cli.options import OPTIONS
-from multivon_report.core.errors import UserError, choices_hint
+from multivon_report.core.model.errors import UserError, choices_hint
 
 _OUTPUTS = ("json", "markdown", "junit", "html")
 _COMMANDS = {

@@ -9,11 +9,12 @@ from attrs import evolve
 
 from multivon_report.cli.options import OPTIONS, Values
 from multivon_report.cli.pyproject import MAX_PYPROJECT_BYTES, read_table
-from multivon_report.core.discovery import suite_candidates
-from multivon_report.core.errors import UserError
-from multivon_report.core.files import read_bytes
-from multivon_report.core.jobs.anchor import Anchor
-from multivon_report.core.settings import Settings
+from multivon_report.core.git.base import BaseCommit
+from multivon_report.core.git.discovery import suite_candidates
+from multivon_report.core.model.errors import UserError
+from multivon_report.core.model.findings import Worded
+from multivon_report.core.model.settings import Settings
+from multivon_report.core.store.files import read_bytes
 
 # These decide how a change is judged, so it does not get to edit them.
 _GUARDED = ("baseline", "gate_policy", "fail_on", "accept_label")
@@ -66,11 +67,11 @@ def load_settings(explicit: Values) -> Settings:
     return _checked(Settings(project=project, **(stored | explicit)))
 
 
-def as_the_base_has_it(settings: Settings, explicit: Values, anchor: Anchor) -> Settings:
+def as_the_base_has_it(settings: Settings, explicit: Values, base: BaseCommit) -> Settings:
     for folder in _folders_up(Path.cwd().resolve()):
         file = folder / "pyproject.toml"
         try:
-            table = read_table(anchor.base_version(file, MAX_PYPROJECT_BYTES) or b"", file)
+            table = read_table(base.base_version(file, MAX_PYPROJECT_BYTES) or b"", file)
         except UserError:
             continue  # this change may be the one that mends it
         if table is None:
@@ -79,9 +80,8 @@ def as_the_base_has_it(settings: Settings, explicit: Values, anchor: Anchor) -> 
             if name in table and name not in explicit and table[name] != getattr(settings, name):
                 settings = evolve(settings, **{name: table[name]})
                 key = name.replace("_", "-")
-                anchor.notes.append(
-                    f"This change edits `{key}` in `pyproject.toml`. The base's value was used."
-                )
+                text = f"This change edits `{key}` in `pyproject.toml`. The base's value was used."
+                base.notes.append(Worded(text))
         break
     return settings
 

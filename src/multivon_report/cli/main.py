@@ -11,9 +11,9 @@ from importlib import import_module
 from types import FrameType
 
 from multivon_report.cli.arguments import parse_arguments
-from multivon_report.core.errors import UserError
-from multivon_report.core.log import say
-from multivon_report.core.masking import learn_environment
+from multivon_report.core.model.errors import UserError
+from multivon_report.core.redaction.masking import learn_environment
+from multivon_report.core.render.console import say
 
 _OUR_BUG = 70
 _ASCII = {

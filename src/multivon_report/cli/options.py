@@ -9,8 +9,8 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from multivon_report.core.errors import UserError, choices_hint
-from multivon_report.core.settings import CommentMode, FailOn, Price, ProviderName, Shard
+from multivon_report.core.model.errors import UserError, choices_hint
+from multivon_report.core.model.settings import CommentMode, FailOn, Price, ProviderName, Shard
 
 Values = dict[str, Any]  # by field of Settings
 

@@ -5,8 +5,8 @@ import tomllib
 from pathlib import Path
 
 from multivon_report.cli.options import OPTIONS, Values
-from multivon_report.core.errors import UserError, choices_hint
-from multivon_report.core.files import MIB
+from multivon_report.core.model.errors import UserError, choices_hint
+from multivon_report.core.store.files import MIB
 
 MAX_PYPROJECT_BYTES = MIB
 _BY_NAME = {option.name: option for option in OPTIONS}

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from multivon_report.core.report import Report
+from multivon_report.core.model.report import Report
 from multivon_report.providers.comments import Refused
 
 

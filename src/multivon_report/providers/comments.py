@@ -5,10 +5,10 @@ import time
 from collections.abc import Callable, Iterable
 from typing import NamedTuple, Protocol, TypeVar
 
-from multivon_report.core.log import say, warn
+from multivon_report.core.model.report import Report
+from multivon_report.core.model.settings import CommentMode
+from multivon_report.core.render.console import say, warn
 from multivon_report.core.render.markdown import render_markdown
-from multivon_report.core.report import Report
-from multivon_report.core.settings import CommentMode
 
 T = TypeVar("T")
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from importlib import import_module
 
-from multivon_report.core.provider import Provider
-from multivon_report.core.settings import ProviderName, Settings
+from multivon_report.core.model.settings import ProviderName, Settings
+from multivon_report.providers.provider import Provider
 
 
 def detect(env: Mapping[str, str]) -> ProviderName:

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from multivon_report.core.files import append_text
-from multivon_report.core.log import warn
+from multivon_report.core.model.report import Report
+from multivon_report.core.render.console import warn
 from multivon_report.core.render.markdown import render_markdown
-from multivon_report.core.report import Report
+from multivon_report.core.store.files import append_text
 
 # GitHub drops the whole summary above 1 MiB.
 _MAX_BYTES = 1_000_000

@@ -10,20 +10,18 @@ from pathlib import Path
 from attrs import evolve
 
 from multivon_report.cli.configuration import explicit_values, load_settings
-from multivon_report.core.discovery import find_suite
-from multivon_report.core.errors import UserError
-from multivon_report.core.files import write_whole
-from multivon_report.core.git import Repo
-from multivon_report.core.history import default_branch_name
-from multivon_report.core.jobs.inputs import Inputs, Source
-from multivon_report.core.jobs.job import open_job
-from multivon_report.core.log import say
-from multivon_report.core.policy.rules import Policy
-from multivon_report.core.provider import Change
+from multivon_report.core.git.discovery import find_suite
+from multivon_report.core.git.history import default_branch_name
+from multivon_report.core.git.repository import Repo
+from multivon_report.core.model.change import Change
+from multivon_report.core.model.errors import UserError
+from multivon_report.core.model.settings import ProviderName, Settings
+from multivon_report.core.render.console import say
 from multivon_report.core.render.terminal import progress
 from multivon_report.core.render.words import count
-from multivon_report.core.report import Baseline, BaselineKind
-from multivon_report.core.settings import ProviderName, Settings
+from multivon_report.core.stages.resolve import Inputs
+from multivon_report.core.stages.testbed import open_testbed
+from multivon_report.core.store.files import write_whole
 
 _GITLAB_FILE = ".gitlab-ci.yml"
 
@@ -39,23 +37,10 @@ def run(arguments: argparse.Namespace) -> int:
     suite = find_suite(settings.project, settings.suite).resolve()
     if not suite.is_relative_to(repo.root):
         raise UserError(f"The suite {suite} is outside this checkout. Move it in.")
-    no_baseline = Source(Baseline(BaselineKind.NONE, ""))
-    inputs = Inputs(
-        evolve(settings, no_cache=True),
-        Change(),
-        repo,
-        repo.root,
-        suite,
-        "",
-        no_baseline,
-        Policy(),
-        None,
-        (),
-    )
-    with open_job(inputs, progress) as job:
-        size = (
-            f"{count(len(job.head.cases), 'case')}, {count(len(job.head.evaluators), 'evaluator')}"
-        )
+    inputs = Inputs(evolve(settings, no_cache=True), Change(), repo, repo.root, suite)
+    with open_testbed(inputs, progress) as testbed:
+        head = testbed.load_head().head
+    size = f"{count(len(head.cases), 'case')}, {count(len(head.evaluators), 'evaluator')}"
     say(f"{inputs.suite_path} loads and names its model: {size}.")
     text = _configuration(provider, settings, repo, suite)
     if provider is ProviderName.GITHUB:

@@ -4,10 +4,10 @@ import argparse
 from importlib.resources import files
 from pathlib import Path
 
-from multivon_report.core.errors import UserError
-from multivon_report.core.files import write_whole
-from multivon_report.core.git import Repo
-from multivon_report.core.log import say
+from multivon_report.core.git.repository import Repo
+from multivon_report.core.model.errors import UserError
+from multivon_report.core.render.console import say
+from multivon_report.core.store.files import write_whole
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -7,8 +7,8 @@ from attrs import evolve
 
 from multivon_report.cli.configuration import explicit_values
 from multivon_report.cli.delivery import deliver
-from multivon_report.core.report_file import read_report
-from multivon_report.core.settings import FailOn, Settings
+from multivon_report.core.model.settings import FailOn, Settings
+from multivon_report.core.store.report_file import read_report
 from multivon_report.providers.registry import open_provider
 
 _NOTE = "Another job made this report. It is posted as that job wrote it, and was not checked."
@@ -19,4 +19,4 @@ def run(arguments: argparse.Namespace) -> int:
     settings = Settings(**{"fail_on": FailOn.NEVER, **explicit_values(arguments, os.environ)})
     report = read_report(arguments.report)
     report = evolve(report, notes=(_NOTE, *report.notes))
-    return deliver(report, settings, open_provider(settings, os.environ))
+    return deliver(settings, open_provider(settings, os.environ), report)

@@ -1,4 +1,4 @@
-"""The figures of a head against its baseline."""
+"""The figures of a head against its baseline, from their first pass."""
 
 import math
 from collections.abc import Sequence
@@ -7,10 +7,13 @@ from typing import NamedTuple
 
 from attrs import frozen
 
-from multivon_report.core.analysis import stats
-from multivon_report.core.analysis.pairing import Column, Pair, Pairing, pair_cases, pair_evaluators
-from multivon_report.core.report import Rate
-from multivon_report.core.run import ERROR, FAILED, PASSED, Case, Run, measured
+from multivon_report.core.analysis import statistics
+from multivon_report.core.analysis.pairing import Pair
+from multivon_report.core.analysis.plan import Plan, Ruler
+from multivon_report.core.model.report import Rate
+from multivon_report.core.model.suite import Case, Side
+from multivon_report.core.model.trial import FAILED, PASSED, Trial, measured, outcomes
+from multivon_report.core.model.trial_log import TrialLog
 
 
 class Scope(NamedTuple):
@@ -23,119 +26,138 @@ class Scope(NamedTuple):
 OVERALL = Scope()
 
 
-class Move(NamedTuple):
-    """One paired case, on equally many measured runs from each side."""
+class PairedTrials(NamedTuple):
+    """One case's trials on each side."""
 
     pair: Pair
+    base: Sequence[Trial]
+    head: Sequence[Trial]
+
+    def outcomes(self, rulers: Sequence[Ruler]) -> tuple[str, str]:
+        """Each side's outcomes, run by run, on these evaluators taken together."""
+        return (
+            outcomes(self.base, [ruler.base for ruler in rulers]),
+            outcomes(self.head, [ruler.head for ruler in rulers]),
+        )
+
+
+class CaseDifference(NamedTuple):
+    """One case's passing runs on each side, out of equally many measured runs."""
+
+    trials: PairedTrials
     before: int
     after: int
     runs: int
 
 
 @frozen
-class Shift:
-    moves: list[Move]
+class Difference:
+    """How the head differs from the baseline in one Scope."""
+
+    cases: list[CaseDifference]
     p_value: float
     delta_pp: float
     net: int  # passing runs gained; the test's statistic
 
     @property
-    def fell(self) -> list[Move]:
-        return [move for move in self.moves if move.after < move.before]
+    def fell(self) -> list[CaseDifference]:
+        return [case for case in self.cases if case.after < case.before]
 
     @property
-    def rose(self) -> list[Move]:
-        return [move for move in self.moves if move.after > move.before]
+    def rose(self) -> list[CaseDifference]:
+        return [case for case in self.cases if case.after > case.before]
 
     @property
     def significant(self) -> bool:
-        return self.p_value < stats.ALPHA
+        return self.p_value < statistics.ALPHA
 
 
 def aligned(before: str, after: str) -> tuple[str, str]:
+    """Equally many measured runs from each side."""
     before, after = measured(before), measured(after)
     return before[: len(after)], after[: len(before)]
 
 
-def sides(pair: Pair, columns: Sequence[Column]) -> tuple[str, str]:
-    """Each side's verdicts, run by run, on these evaluators taken together."""
-    on_base = [column.base for column in columns if column.base is not None]
-    if len(on_base) == 1:
-        return pair.base.verdicts(on_base[0]), pair.head.verdicts(columns[0].head)
-    return pair.base.overall(on_base), pair.head.overall([column.head for column in columns])
-
-
 class Comparison:
-    """Only cases that the head ran are compared, but all of them count as suite changes."""
+    """Pass rates and differences over the cases that the head has run."""
 
-    def __init__(self, base: Run | None, head: Run) -> None:
-        self.base, self.head = base, head
-        self.pairing = pair_cases(base, head) if base else Pairing([], [], [], [])
-        self.columns, self.removed_evaluators = pair_evaluators(
-            base.evaluators if base else (), head.evaluators
-        )
-        self.comparable = [column for column in self.columns if column.comparable]
-        self.cases = [case for case in head.cases if case.trials]
-        self.pairs = [pair for pair in self.pairing.pairs if pair.head.trials]
-        self._shifts: dict[Scope, Shift | None] = {}
+    def __init__(self, plan: Plan, log: TrialLog) -> None:
+        self.plan, self.log = plan, log
+        ran = ((case, log.results(Side.HEAD, case.key)) for case in plan.head.cases)
+        self.head_trials = {case.key: trials for case, trials in ran if trials}
+        self.cases = [case for case in plan.head.cases if case.key in self.head_trials]
+        self.pairs = [
+            PairedTrials(pair, log.results(Side.BASELINE, pair.base.key), trials)
+            for pair in plan.cases.pairs
+            if (trials := self.head_trials.get(pair.head.key))
+        ]
+        self._differences: dict[Scope, Difference | None] = {}
 
-    def columns_in(self, scope: Scope) -> list[Column]:
-        return [column for column in self.comparable if scope.evaluator in (None, column.name)]
+    def rulers_in(self, scope: Scope) -> list[Ruler]:
+        return [ruler for ruler in self.plan.rulers if scope.evaluator in (None, ruler.name)]
 
-    def cases_in(self, scope: Scope) -> list[Case]:
-        return [case for case in self.cases if scope.tag is None or scope.tag in case.tags]
-
-    def head_verdicts(self, case: Case, scope: Scope = OVERALL) -> str:
-        indexes = [c.head for c in self.columns if scope.evaluator in (None, c.name)]
-        return case.verdicts(indexes[0]) if len(indexes) == 1 else case.overall(indexes)
+    def head_outcomes(self, scope: Scope) -> list[tuple[Case, str]]:
+        ids = [e for e in self.plan.head.evaluator_ids if scope.evaluator in (None, e.name)]
+        return [
+            (case, outcomes(self.head_trials[case.key], ids))
+            for case in self.cases
+            if scope.tag is None or scope.tag in case.tags
+        ]
 
     def rate(self, scope: Scope) -> Rate | None:
+        """The head's pass rate."""
         shares = []
-        for case in self.cases_in(scope):
-            if runs := measured(self.head_verdicts(case, scope)):
+        for _, letters in self.head_outcomes(scope):
+            if runs := measured(letters):
                 share = runs.count(PASSED) / len(runs)
                 shares.append(share if scope.evaluator else math.floor(share))
-        return stats.wilson(shares)
+        return statistics.wilson(shares)
 
-    def shift(self, scope: Scope) -> Shift | None:
-        if scope not in self._shifts:
-            self._shifts[scope] = self._shift(scope)
-        return self._shifts[scope]
+    def difference(self, scope: Scope) -> Difference | None:
+        if scope not in self._differences:
+            self._differences[scope] = self._difference(scope)
+        return self._differences[scope]
 
-    def _shift(self, scope: Scope) -> Shift | None:
-        columns = self.columns_in(scope)
-        moves = []
-        for pair in self.pairs if columns else ():
-            if scope.tag is not None and scope.tag not in pair.head.tags:
+    def _difference(self, scope: Scope) -> Difference | None:
+        rulers = self.rulers_in(scope)
+        cases = []
+        for trials in self.pairs if rulers else ():
+            if scope.tag is not None and scope.tag not in trials.pair.head.tags:
                 continue
-            before, after = aligned(*sides(pair, columns))
+            before, after = aligned(*trials.outcomes(rulers))
             if before and scope.evaluator:
-                moves.append(Move(pair, before.count(PASSED), after.count(PASSED), len(before)))
+                passes = before.count(PASSED), after.count(PASSED)
+                cases.append(CaseDifference(trials, *passes, len(before)))
             elif before:
-                moves.append(Move(pair, FAILED not in before, FAILED not in after, 1))
-        if not moves:
+                cases.append(CaseDifference(trials, FAILED not in before, FAILED not in after, 1))
+        if not cases:
             return None
-        changes = [move.after - move.before for move in moves]
-        total = math.fsum(change / move.runs for change, move in zip(changes, moves, strict=True))
+        changes = [case.after - case.before for case in cases]
+        total = math.fsum(change / case.runs for change, case in zip(changes, cases, strict=True))
         # Rounded, so that a drop of exactly 5 points is not below -5 by a floating-point hair.
-        delta_pp = round(100 * total / len(moves), 9) + 0.0
-        return Shift(moves, stats.sign_flip_p(changes), delta_pp, sum(changes))
+        delta_pp = round(100 * total / len(cases), 9) + 0.0
+        return Difference(cases, statistics.sign_flip_p(changes), delta_pp, sum(changes))
+
+    @property
+    def paired_count(self) -> int:
+        found = (self.difference(Scope(ruler.name)) for ruler in self.plan.rulers)
+        return max((len(difference.cases) for difference in found if difference), default=0)
 
     @cached_property
-    def new_crashes(self) -> list[Pair]:
+    def new_crashes(self) -> list[PairedTrials]:
         return [
-            pair
-            for pair in self.pairs
-            if all(trial.crashed for trial in pair.head.trials)
-            and any(not trial.error for trial in pair.base.trials)
+            trials
+            for trials in self.pairs
+            if all(trial.crashed for trial in trials.head)
+            and any(not trial.failure for trial in trials.base)
         ]
 
     @cached_property
     def cost_ratio(self) -> float | None:
         totals = [0.0, 0.0]
         counted = False
-        for pair in self.pairs:
-            whole = [[t.cost for t in case.trials if ERROR not in t.verdicts] for case in pair]
+        for _, *sides in self.pairs:
+            whole = [[trial.cost for trial in trials if trial.complete] for trials in sides]
             if not all(whole):
                 continue
             counted = True

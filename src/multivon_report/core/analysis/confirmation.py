@@ -1,22 +1,28 @@
-"""An alarm must reproduce: rerun the cases behind it, and test the fresh runs alone."""
+"""An alarm must reproduce: the cases behind it run again, and the fresh runs alone are tested."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
-from attrs import evolve, frozen
-
-from multivon_report.core.analysis.comparison import Comparison, Move, Scope, aligned, sides
-from multivon_report.core.analysis.pairing import Column, Pair
-from multivon_report.core.analysis.stats import Stratum, stratified_p
-from multivon_report.core.report import Confirmation
-from multivon_report.core.run import FAILED, Trial
+from multivon_report.core.analysis.comparison import (
+    CaseDifference,
+    Comparison,
+    PairedTrials,
+    Scope,
+    aligned,
+)
+from multivon_report.core.analysis.pairing import Pair
+from multivon_report.core.analysis.plan import Ruler
+from multivon_report.core.analysis.statistics import Stratum, stratified_p
+from multivon_report.core.model.report import Confirmation
+from multivon_report.core.model.suite import Side
+from multivon_report.core.model.trial import FAILED, Purpose, outcomes
+from multivon_report.core.model.trial_log import TrialLog
 
 CERTAIN_P = 0.001  # a first pass below this needs no rerun
 
 
-class Kind(Enum):
+class AlarmKind(Enum):
     REGRESSION = auto()
     DROP = auto()  # a rule on a change in points fired
     BREAK = auto()  # one safety case went from always passing to always failing
@@ -26,115 +32,110 @@ class Kind(Enum):
 # Fresh runs a side at each look, and the mid-p above which an alarm is given up there.
 # benchmarks/calibration.py measures what these and the levels below give.
 _LOOKS = ((3, 0.6), (7, 0.35), (14, 0.15), (28, 0.0))
-_LEVELS = {Kind.REGRESSION: 0.01, Kind.DROP: 0.005, Kind.BREAK: 0.0003, Kind.FIX: 0.0003}
+_LEVELS = {
+    AlarmKind.REGRESSION: 0.01,
+    AlarmKind.DROP: 0.005,
+    AlarmKind.BREAK: 0.0003,
+    AlarmKind.FIX: 0.0003,
+}
 
 
 class Alarm(NamedTuple):
-    kind: Kind
+    """Something in the first pass that would make a rule fire, unless it was chance."""
+
+    kind: AlarmKind
     scope: Scope
     case: str = ""  # the head's key, for BREAK and FIX
 
 
-@frozen
-class Target:
+class Suspect(NamedTuple):
+    """A case behind an alarm, and the evaluators to grade its reruns with."""
+
     pair: Pair
-    columns: tuple[Column, ...]
+    rulers: tuple[Ruler, ...]
 
 
-Rerun = Callable[[Sequence[Target], int], Sequence[tuple[Sequence[Trial], Sequence[Trial]]]]
-"""Runs each target so many times more; gives the baseline's and the head's trials for each."""
-
-Outcomes = Mapping[Alarm, Confirmation]
+Alarms = Mapping[Alarm, Sequence[Suspect]]
+"""An alarm that the first pass has settled has no suspects."""
 
 
-def stands(outcome: Confirmation | None) -> bool:
-    return outcome not in (None, Confirmation.NOT_REPRODUCED, Confirmation.FAILED)
+def stands(confirmation: Confirmation | None) -> bool:
+    return confirmation not in (None, Confirmation.NOT_REPRODUCED, Confirmation.FAILED)
 
 
-def raise_alarms(
-    comparison: Comparison, safety: Iterable[str], drops: Iterable[Scope], trusted: bool
-) -> dict[Alarm, list[Target]]:
-    """Each alarm with what to rerun for it: nothing, if a `trusted` first pass has settled it."""
-    alarms: dict[Alarm, list[Target]] = {}
+def raise_alarms(comparison: Comparison, drops: Iterable[Scope], trusted: bool) -> Alarms:
+    """Only a `trusted` first pass can settle an alarm."""
+    alarms: dict[Alarm, list[Suspect]] = {}
+    plan = comparison.plan
 
-    def watch(kind: Kind, scope: Scope) -> None:
-        shift = comparison.shift(scope)
-        if shift and shift.fell:
-            settled = trusted and shift.p_value < CERTAIN_P
-            columns = comparison.columns_in(scope)
+    def watch(kind: AlarmKind, scope: Scope) -> None:
+        difference = comparison.difference(scope)
+        if difference and difference.fell:
+            settled = trusted and difference.p_value < CERTAIN_P
+            rulers = comparison.rulers_in(scope)
             alarms[Alarm(kind, scope)] = (
-                [] if settled else [_target(m, columns) for m in shift.fell]
+                [] if settled else [_suspect(case, rulers) for case in difference.fell]
             )
 
-    for column in comparison.comparable:
-        shift = comparison.shift(Scope(column.name))
-        if shift and shift.significant and shift.net < 0:
-            watch(Kind.REGRESSION, Scope(column.name))
+    for ruler in plan.rulers:
+        difference = comparison.difference(Scope(ruler.name))
+        if difference and difference.significant and difference.net < 0:
+            watch(AlarmKind.REGRESSION, Scope(ruler.name))
     for scope in drops:
-        watch(Kind.DROP, scope)
-    for scope in map(Scope, safety):
-        shift = comparison.shift(scope)
-        flips = [m for m in shift.moves if abs(m.after - m.before) == m.runs] if shift else []
-        if any(move.before for move in flips):
-            settled = alarms.get(Alarm(Kind.REGRESSION, scope)) == []
-            for move in flips:
-                alarm = Alarm(Kind.BREAK if move.before else Kind.FIX, scope, move.pair.head.key)
-                target = Target(move.pair, tuple(comparison.columns_in(scope)))
-                alarms[alarm] = [] if settled else [target]
+        watch(AlarmKind.DROP, scope)
+    for ruler in plan.rulers:
+        scope = Scope(ruler.name)
+        difference = comparison.difference(scope)
+        if not (difference and plan.policy.is_safety(ruler.name)):
+            continue
+        flips = [case for case in difference.cases if abs(case.after - case.before) == case.runs]
+        if any(case.before for case in flips):
+            settled = alarms.get(Alarm(AlarmKind.REGRESSION, scope)) == []
+            for case in flips:
+                kind, pair = AlarmKind.BREAK if case.before else AlarmKind.FIX, case.trials.pair
+                alarms[Alarm(kind, scope, pair.head.key)] = (
+                    [] if settled else [Suspect(pair, (ruler,))]
+                )
     return alarms
 
 
-def _target(move: Move, columns: Sequence[Column]) -> Target:
+def _suspect(case: CaseDifference, rulers: Sequence[Ruler]) -> Suspect:
     """Only the evaluators that failed are paid for again."""
-    failing = (c for c in columns if FAILED in move.pair.head.verdicts(c.head))
-    return Target(move.pair, tuple(failing))
+    failing = (ruler for ruler in rulers if FAILED in outcomes(case.trials.head, [ruler.head]))
+    return Suspect(case.trials.pair, tuple(failing))
 
 
-def confirm(alarms: Mapping[Alarm, list[Target]], rerun: Rerun | None) -> Outcomes:
-    outcomes = {alarm: Confirmation.NOT_NEEDED for alarm, targets in alarms.items() if not targets}
-    undecided = {alarm: targets for alarm, targets in alarms.items() if targets}
-    if rerun is None:
-        return outcomes | dict.fromkeys(undecided, Confirmation.UNCONFIRMED)
-    fresh: dict[str, tuple[list[Trial], list[Trial]]] = defaultdict(lambda: ([], []))
-    done = 0
+def confirmation_of(alarm: Alarm, suspects: Sequence[Suspect], log: TrialLog) -> Confirmation | int:
+    """What the fresh runs in the log say of the alarm, or how many a side it needs to tell."""
+    if not suspects:
+        return Confirmation.NOT_NEEDED
+    fresh = [
+        [log.runs(Purpose.CONFIRMATION, side, pair.on(side).key) for side in _BOTH]
+        for pair, _ in suspects
+    ]
     for runs, hopeless in _LOOKS:
-        if not undecided:
-            break
-        wanted = _merged(target for targets in undecided.values() for target in targets)
-        for target, (base, head) in zip(wanted, rerun(wanted, runs - done), strict=True):
-            fresh[target.pair.head.key][0].extend(base)
-            fresh[target.pair.head.key][1].extend(head)
-        done = runs
-        for alarm, targets in list(undecided.items()):
-            strata = [_stratum(alarm, t, *fresh[t.pair.head.key]) for t in targets]
-            if outcome := _outcome(alarm, strata, runs, hopeless):
-                outcomes[alarm] = outcome
-                del undecided[alarm]
-    return outcomes
+        if any(len(trials) < runs for sides in fresh for trials in sides):
+            return runs
+        strata = [
+            _stratum(alarm, PairedTrials(suspect.pair, base[:runs], head[:runs]), suspect.rulers)
+            for suspect, (base, head) in zip(suspects, fresh, strict=True)
+        ]
+        if confirmation := _look(alarm, strata, runs, hopeless):
+            return confirmation
+    return Confirmation.NOT_REPRODUCED
 
 
-def _merged(targets: Iterable[Target]) -> list[Target]:
-    merged: dict[str, Target] = {}
-    for target in targets:
-        known = merged.get(target.pair.head.key, target)
-        columns = tuple(dict.fromkeys((*known.columns, *target.columns)))
-        merged[target.pair.head.key] = Target(target.pair, columns)
-    return list(merged.values())
+_BOTH = (Side.BASELINE, Side.HEAD)
 
 
-def _stratum(alarm: Alarm, target: Target, base: list[Trial], head: list[Trial]) -> Stratum:
-    pair = Pair(
-        evolve(target.pair.base, trials=tuple(base)), evolve(target.pair.head, trials=tuple(head))
-    )
-    before, after = aligned(*sides(pair, target.columns))
-    if alarm.kind is Kind.FIX:
+def _stratum(alarm: Alarm, trials: PairedTrials, rulers: Sequence[Ruler]) -> Stratum:
+    before, after = aligned(*trials.outcomes(rulers))
+    if alarm.kind is AlarmKind.FIX:
         before, after = after, before
     return Stratum(len(before), before.count(FAILED), after.count(FAILED))
 
 
-def _outcome(
-    alarm: Alarm, strata: list[Stratum], runs: int, hopeless: float
-) -> Confirmation | None:
+def _look(alarm: Alarm, strata: list[Stratum], runs: int, hopeless: float) -> Confirmation | None:
     p = stratified_p(strata)
     if p < _LEVELS[alarm.kind]:
         return Confirmation.REPRODUCED

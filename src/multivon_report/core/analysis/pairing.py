@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
-from attrs import frozen
+from attrs import evolve, frozen
 
-from multivon_report.core.definitions import differences
-from multivon_report.core.run import Case, Evaluator, Run
+from multivon_report.core.model.findings import DefinitionChange
+from multivon_report.core.model.suite import Case, Evaluator, Side
 
 T = TypeVar("T")
 
@@ -16,27 +16,35 @@ class Pair(NamedTuple):
     base: Case
     head: Case
 
-
-@frozen
-class Pairing:
-    pairs: list[Pair]
-    edited: list[Pair]
-    added: list[Case]
-    removed: list[Case]
+    def on(self, side: Side) -> Case:
+        return self.head if side is Side.HEAD else self.base
 
 
 @frozen
-class Column:
-    """One of the head's evaluators, by its position on each side."""
+class CasePairing:
+    pairs: Sequence[Pair] = ()
+    edited: Sequence[Pair] = ()
+    added: Sequence[Case] = ()
+    removed: Sequence[Case] = ()
 
-    name: str
-    head: int
-    base: int | None = None
-    changes: tuple[str, ...] = ()
+
+@frozen
+class EvaluatorPair:
+    """An evaluator on both sides, or on one if the change added or removed it."""
+
+    base: Evaluator | None
+    head: Evaluator | None
+    changes: tuple[DefinitionChange, ...] = ()
 
     @property
-    def comparable(self) -> bool:
-        return self.base is not None and not self.changes
+    def name(self) -> str:
+        evaluator = self.head or self.base
+        assert evaluator
+        return evaluator.name
+
+    @property
+    def unchanged(self) -> bool:
+        return bool(self.base and self.head and not self.changes)
 
 
 def _match(
@@ -55,17 +63,17 @@ def _match(
     return pairs, [base for group in waiting.values() for base in group], unmatched
 
 
-def pair_cases(base: Run, head: Run) -> Pairing:
-    by_content = all(case.digest for run in (base, head) for case in run.cases)
+def pair_cases(base: Sequence[Case], head: Sequence[Case]) -> CasePairing:
+    by_content = all(case.digest for case in (*base, *head))
     content: Callable[[Case], str] = (
         (lambda c: c.digest) if by_content else (lambda c: c.input_hash)
     )
     # Cases with equal content but different ids keep their own partners.
-    named, bases, heads = _match(base.cases, head.cases, lambda c: c.id and c.id + content(c))
+    named, bases, heads = _match(base, head, lambda c: c.id and c.id + content(c))
     same, bases, heads = _match(bases, heads, content)
     same_id, bases, heads = _match(bases, heads, lambda case: case.id)
     same_input, bases, heads = _match(bases, heads, lambda case: case.input_hash)
-    return Pairing(
+    return CasePairing(
         pairs=[Pair(*pair) for pair in (*named, *same)],
         edited=[Pair(*pair) for pair in (*same_id, *same_input)],
         added=heads,
@@ -73,25 +81,42 @@ def pair_cases(base: Run, head: Run) -> Pairing:
     )
 
 
-def pair_evaluators(
-    base: Sequence[Evaluator], head: Sequence[Evaluator]
-) -> tuple[list[Column], list[Evaluator]]:
-    """The head's columns, and the baseline's evaluators that are gone."""
-    free = dict(enumerate(base))
-    partners: dict[int, int] = {}
+def pair_evaluators(base: Sequence[Evaluator], head: Sequence[Evaluator]) -> list[EvaluatorPair]:
+    """The head's evaluators in their order, then those that only the baseline has."""
+    free = list(base)
+    partners: dict[str, Evaluator] = {}
     # Unchanged ones first: of two with one name, the new one may have been put in front.
     for unchanged_only in (True, False):
-        for position, evaluator in enumerate(head):
-            for index, other in free.items():
-                fits = other.family == evaluator.family and position not in partners
+        for evaluator in head:
+            for other in free:
+                fits = other.family == evaluator.family and evaluator.name not in partners
                 if fits and not (unchanged_only and differences(other, evaluator)):
-                    partners[position] = index
-                    del free[index]
+                    partners[evaluator.name] = other
+                    free.remove(other)
                     break
-    columns = [
-        Column(ev.name, n, partners[n], tuple(differences(base[partners[n]], ev)))
-        if n in partners
-        else Column(ev.name, n)
-        for n, ev in enumerate(head)
+    pairs = [
+        EvaluatorPair(partner, ev, differences(partner, ev))
+        if (partner := partners.get(ev.name))
+        else EvaluatorPair(None, ev)
+        for ev in head
     ]
-    return columns, list(free.values())
+    return [*pairs, *(EvaluatorPair(evaluator, None) for evaluator in free)]
+
+
+def differences(before: Evaluator, after: Evaluator) -> tuple[DefinitionChange, ...]:
+    """Only what both record is compared, since engines of other ages record other things."""
+    old, new = before.definition, after.definition
+    if before.fingerprint and after.fingerprint:
+        # Ours cover the settings too, and do not vary with the checkout's path.
+        old = {k: v for k, v in old.items() if not k.startswith("config ")} | before.fingerprint
+        new = new | after.fingerprint
+    return tuple(
+        DefinitionChange(part, old[part], new[part])
+        for part in sorted(new)
+        if part in old and old[part] != new[part]
+    )
+
+
+def steady_part(first: Evaluator, second: Evaluator) -> Evaluator:
+    """The evaluator without what differs between two loads of it, such as a timestamp."""
+    return evolve(first, fingerprint=dict(first.fingerprint.items() & second.fingerprint.items()))

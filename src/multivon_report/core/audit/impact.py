@@ -9,13 +9,14 @@ from collections.abc import Collection, Iterable
 from functools import cached_property
 from pathlib import PurePosixPath
 
-from attrs import frozen
+from multivon_report.core.audit.file_parts import changed_tools, split
+from multivon_report.core.git.repository import Repo
+from multivon_report.core.model.audit import Impact
+from multivon_report.core.model.suite import FileUse
 
-from multivon_report.core.audit.definitions import changed_tools, split
-from multivon_report.core.git import Repo
-from multivon_report.core.jobs.prompts import PROMPT_SUFFIXES, both_versions
-from multivon_report.core.run import FileUse
-
+PROMPT_SUFFIXES = frozenset(
+    (".txt", ".md", ".prompt", ".prompty", ".j2", ".jinja", ".jinja2", ".tmpl", ".yaml", ".yml")
+)
 _INERT = re.compile(
     r"(^|/)(tests?|docs?|\.github|\.gitlab|\.circleci|\.ci|\.claude|__pycache__)/"
     r"|(^|/)(test_[^/]*\.py|[^/]*_test\.py|conftest\.py|py\.typed|\.gitlab-ci\.yml|\.gitignore"
@@ -34,15 +35,6 @@ _SURFACE_WORDS = {
 }
 
 
-@frozen
-class Impact:
-    path: str
-    surface: str
-    everything: bool = True
-    tools: frozenset[str] = frozenset()
-    lines: tuple[str, ...] = ()  # those that only one side has
-
-
 def looks_inert(path: str) -> bool:
     """Tests, docs, stubs and CI files: harmless, unless the suite turns out to use them."""
     file = PurePosixPath(path)
@@ -51,6 +43,8 @@ def looks_inert(path: str) -> bool:
 
 
 class Assessor:
+    """Tells the Impact of each changed file, from the files that the suite used."""
+
     def __init__(self, repo: Repo, commit: str, suite: str, project: str, use: FileUse) -> None:
         self._repo, self._commit, self._suite, self._use = repo, commit, suite, use
         self._too_broad = {".", project}
@@ -83,7 +77,7 @@ class Assessor:
     def assess(self, path: str, tools: Collection[str]) -> Impact | None:
         if looks_inert(path) and not self.in_use(path):
             return None
-        versions = both_versions(self._repo, self._commit, path)
+        versions = self._repo.both_versions(self._commit, path)
         if versions is None:
             return Impact(path, "data")
         before, after = (Counter(text.splitlines()) for text in versions)
@@ -102,7 +96,7 @@ class Assessor:
 
     def holds_only_cases(self, impact: Impact, inputs: Iterable[str]) -> bool:
         """Whether each changed record of a data file is a case with one of these inputs."""
-        versions = both_versions(self._repo, self._commit, impact.path)
+        versions = self._repo.both_versions(self._commit, impact.path)
         try:
             old, new = (Counter(_records(impact.path, text)) for text in versions or ())
         except (ValueError, TypeError, RecursionError, csv.Error):

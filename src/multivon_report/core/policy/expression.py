@@ -5,15 +5,12 @@ import operator
 import warnings
 from collections.abc import Callable
 
-from attrs import frozen
-
-from multivon_report.core.errors import choices_hint
-from multivon_report.core.policy.measures import CONDITION, COUNT, KINDS, SHARE, Measure
+from multivon_report.core.analysis.measures import MEASURES, Kind
+from multivon_report.core.model.errors import choices_hint
+from multivon_report.core.model.policy import Expression, Figures, Measure
 
 MAX_RULE_LENGTH = 500
 
-Figures = Callable[[Measure], float | None]
-"""None is "unknown", which `and`, `or` and `not` carry along as in SQL."""
 _Term = Callable[[Figures], float | None]
 
 _COMPARISONS: dict[type, Callable[[float, float], bool]] = {
@@ -31,13 +28,6 @@ class RuleError(ValueError):
     pass
 
 
-@frozen
-class Expression:
-    text: str
-    measures: tuple[Measure, ...]
-    evaluate: _Term
-
-
 def parse_rule(text: str) -> Expression:
     if len(text) > MAX_RULE_LENGTH:
         raise RuleError(f"A rule may have {MAX_RULE_LENGTH} characters. Split it into several.")
@@ -52,7 +42,7 @@ def parse_rule(text: str) -> Expression:
     except (SyntaxError, ValueError, RecursionError, MemoryError, OverflowError):
         raise RuleError(f"Cannot read the rule {text!r}. {_FORMS}") from None
     if not parser.measures:
-        raise RuleError(f"The rule {text!r} names no figure. {choices_hint('', KINDS)}")
+        raise RuleError(f"The rule {text!r} names no figure. {choices_hint('', MEASURES)}")
     return Expression(text, tuple(dict.fromkeys(parser.measures)), evaluate)
 
 
@@ -71,7 +61,7 @@ class _Parser:
                 links = zip([left, *comparators], ops, comparators, strict=False)
                 return _joined([self._comparison(*link) for link in links], any_will_do=False)
         measure = self._measure(node)
-        if KINDS[measure.name] not in (CONDITION, COUNT):
+        if MEASURES[measure.name].kind not in (Kind.CONDITION, Kind.COUNT):
             raise RuleError(f"{measure} is a number. Compare it, as in {measure} < 0.9.")
         return lambda figures: figures(measure)
 
@@ -79,11 +69,11 @@ class _Parser:
         if type(op) not in _COMPARISONS:
             raise RuleError(_FORMS)
         operands = [self._operand(left), self._operand(right)]
-        kinds = {KINDS[item.name] for item in operands if isinstance(item, Measure)}
+        kinds = {MEASURES[item.name].kind for item in operands if isinstance(item, Measure)}
         numbers = [item for item in operands if not isinstance(item, Measure)]
-        if CONDITION in kinds:
+        if Kind.CONDITION in kinds:
             raise RuleError("A condition is true or false. Use it alone, or with not.")
-        if SHARE in kinds and any(not 0 <= number <= 1 for number in numbers):
+        if Kind.SHARE in kinds and any(not 0 <= number <= 1 for number in numbers):
             raise RuleError("Pass rates and p-values run from 0 to 1. Write 90% as 0.9.")
 
         def evaluate(figures: Figures) -> float | None:
@@ -119,9 +109,11 @@ class _Parser:
                 )
         forms = [
             str(Measure(name, measure.subject or "NAME") if _has_subject(name) else name)
-            for name in KINDS
+            for name in MEASURES
         ]
-        if measure.name not in KINDS or _has_subject(measure.name) != (measure.subject is not None):
+        if measure.name not in MEASURES or _has_subject(measure.name) != (
+            measure.subject is not None
+        ):
             raise RuleError(f"Unknown name {str(measure)!r}. {choices_hint(str(measure), forms)}")
         self.measures.append(measure)
         return measure

@@ -4,11 +4,12 @@ from pathlib import Path
 
 import yaml
 
-from multivon_report.core.errors import UserError, choices_hint
-from multivon_report.core.files import KIB, read_bytes
+from multivon_report.core.model.errors import UserError, choices_hint
+from multivon_report.core.model.policy import Policy, Rule
+from multivon_report.core.model.report import Verdict
 from multivon_report.core.policy.expression import RuleError, parse_rule
-from multivon_report.core.policy.rules import DEFAULT_RULES, Policy, Rule
-from multivon_report.core.report import Verdict
+from multivon_report.core.policy.rules import DEFAULT_POLICY, DEFAULT_RULES, with_defaults
+from multivon_report.core.store.files import KIB, read_bytes
 
 MAX_POLICY_BYTES = 64 * KIB
 MAX_ENTRIES = 200
@@ -32,7 +33,7 @@ def parse_policy(raw: bytes, name: str) -> Policy:
         raise UserError(
             f"{where}: not valid YAML ({problem}). Save it as UTF-8, indented with spaces."
         ) from error
-    return _Reader(name).policy(root) if root else Policy()
+    return _Reader(name).policy(root) if root else DEFAULT_POLICY
 
 
 class _Reader:
@@ -42,7 +43,7 @@ class _Reader:
     def policy(self, root: yaml.Node) -> Policy:
         fields = self._mapping(root, ("gates", "safety_evaluators"))
         names = self._list(fields.get("safety_evaluators"))
-        return Policy(
+        return with_defaults(
             tuple(map(self._rule, self._list(fields.get("gates")))),
             tuple((self._text(node), self._origin(node)) for node in names),
         )

@@ -1,23 +1,12 @@
-"""A policy: the default rules, and the user's on top of them."""
+"""The default rules, and the user's on top of them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 
-from attrs import frozen
-
-from multivon_report.core.errors import UserError, choices_hint
-from multivon_report.core.policy.expression import Expression, parse_rule
-from multivon_report.core.report import Verdict
-from multivon_report.core.run import Run
-
-SAFETY_WORDS = ("safety", "toxicity", "bias", "pii", "hallucination")
-
-
-@frozen
-class Rule:
-    expression: Expression
-    verdict: Verdict
-    origin: str = ""  # file and line; empty for a default
-
+from multivon_report.core.model.errors import UserError, choices_hint
+from multivon_report.core.model.policy import Policy, Rule
+from multivon_report.core.model.report import Verdict
+from multivon_report.core.model.suite import Suite
+from multivon_report.core.policy.expression import parse_rule
 
 DEFAULT_RULES = tuple(
     Rule(parse_rule(text), verdict)
@@ -32,37 +21,32 @@ DEFAULT_RULES = tuple(
         ("suite_weakened", Verdict.FIX_THEN_MERGE),
     )
 )
+DEFAULT_POLICY = Policy(DEFAULT_RULES)
 
 
-@frozen
-class Policy:
-    own_rules: tuple[Rule, ...] = ()
-    safety_evaluators: tuple[tuple[str, str], ...] = ()  # name and origin
+def with_defaults(own: Sequence[Rule], safety_evaluators: tuple[tuple[str, str], ...]) -> Policy:
+    """A rule on exactly one measure replaces the default rule on that measure."""
+    replaced = {rule.expression.measures for rule in own}
+    kept = [rule for rule in DEFAULT_RULES if rule.expression.measures not in replaced]
+    return Policy((*kept, *own), safety_evaluators)
 
-    @property
-    def rules(self) -> list[Rule]:
-        replaced = {rule.expression.measures for rule in self.own_rules}
-        kept = [rule for rule in DEFAULT_RULES if rule.expression.measures not in replaced]
-        return [*kept, *self.own_rules]
 
-    def is_safety(self, evaluator: str) -> bool:
-        added = any(name == evaluator for name, _ in self.safety_evaluators)
-        return added or any(word in evaluator.lower() for word in SAFETY_WORDS)
+def check_names(policy: Policy, suites: Sequence[Suite]) -> None:
+    """Raises UserError if the policy names an evaluator or tag that none of the suites has."""
+    evaluators = {evaluator.name for suite in suites for evaluator in suite.evaluators}
+    tags = {tag for suite in suites for case in suite.cases for tag in case.tags}
+    for kind, name, origin in _names(policy):
+        known = tags if kind == "tag" else evaluators
+        if name not in known:
+            raise UserError(
+                f"{origin}: the suite has no {kind} {name!r}. {choices_hint(name, known)}"
+            )
 
-    def check_names(self, runs: Sequence[Run]) -> None:
-        evaluators = {evaluator.name for run in runs for evaluator in run.evaluators}
-        tags = {tag for run in runs for case in run.cases for tag in case.tags}
-        for kind, name, origin in self._names():
-            known = tags if kind == "tag" else evaluators
-            if name not in known:
-                raise UserError(
-                    f"{origin}: the suite has no {kind} {name!r}. {choices_hint(name, known)}"
-                )
 
-    def _names(self) -> Iterable[tuple[str, str, str]]:
-        for name, origin in self.safety_evaluators:
-            yield "evaluator", name, origin
-        for rule in self.own_rules:
-            for measure in rule.expression.measures:
-                if measure.subject is not None:
-                    yield measure.name.partition(".")[0], measure.subject, rule.origin
+def _names(policy: Policy) -> Iterator[tuple[str, str, str]]:
+    for name, origin in policy.safety_evaluators:
+        yield "evaluator", name, origin
+    for rule in policy.rules:
+        for measure in rule.expression.measures:
+            if measure.subject is not None:
+                yield measure.name.partition(".")[0], measure.subject, rule.origin

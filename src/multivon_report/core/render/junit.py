@@ -2,10 +2,10 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from multivon_report.core.model.report import CaseChange, CaseRow, Report, Status, Verdict
+from multivon_report.core.model.text import numbered, shorten
 from multivon_report.core.render import words
 from multivon_report.core.render.escaping import printable
-from multivon_report.core.report import CaseChange, CaseRow, Report, Status, Verdict
-from multivon_report.core.run import numbered
 
 _GATE_RESULTS = {Verdict.PASS: "", Verdict.INCONCLUSIVE: "error"}
 
@@ -18,7 +18,7 @@ def render_junit(report: Report) -> str:
         classname = printable(f"{report.suite}.{group}")
         test = SubElement(suite, "testcase", classname=classname, name=printable(name))
         if result:
-            message = printable(words.shorten(text.partition("\n")[0], 200))
+            message = printable(shorten(text.partition("\n")[0], 200))
             SubElement(test, result, message=message).text = printable(text)
 
     rules = "\n".join(f"{rule.rule}: {rule.detail}" for rule in report.rules)
@@ -35,7 +35,7 @@ def render_junit(report: Report) -> str:
         add("evaluators", row.name, result, " · ".join(words.table_cells(row)))
     # GitLab drops a test whose name repeats.
     cases = sorted(report.cases, key=lambda case: case.id)
-    names = numbered(printable(words.shorten(" ".join(case.input.split()), 120)) for case in cases)
+    names = numbered(printable(shorten(" ".join(case.input.split()), 120)) for case in cases)
     for name, case in zip(names, cases, strict=True):
         add("cases", name, _result(case, report), _evidence(case))
     for attribute, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
@@ -57,6 +57,4 @@ def _result(case: CaseRow, report: Report) -> str:
 def _evidence(case: CaseRow) -> str:
     lines = [f"{words.grade(grade)} {grade.reason}".strip() for grade in case.grades]
     texts = (("Before", case.before), ("After", case.after), ("Error", case.error or None))
-    return "\n".join(
-        [*lines, *(f"{t}: {words.shorten(x, 1000)}" for t, x in texts if x is not None)]
-    )
+    return "\n".join([*lines, *(f"{t}: {shorten(x, 1000)}" for t, x in texts if x is not None)])

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
+from multivon_report.core.model.report import CaseChange, CaseRow, Report, Status, Verdict
+from multivon_report.core.model.text import shorten
 from multivon_report.core.render import words
 from multivon_report.core.render.escaping import markdown_block, markdown_sentence
-from multivon_report.core.report import CaseChange, CaseRow, Report, Status, Verdict
 
 _VERDICT_ICONS = {
     Verdict.PASS: "✅",
@@ -21,7 +22,7 @@ def render_markdown(report: Report, limit: int | None = None, rest: str = "") ->
     """At most `limit` UTF-8 bytes. `rest` is trusted Markdown that says where all of it is."""
     opening = [
         f"## multivon-report — {_VERDICT_ICONS[report.verdict]} {report.verdict}",
-        markdown_sentence(words.shorten(report.reason, 500)),
+        markdown_sentence(shorten(report.reason, 500)),
     ]
     whole = _join([*opening, *_summary(report), *_folds(report, _LISTED)])
     if limit is None or _size(whole) <= limit:
@@ -125,9 +126,7 @@ def _broken_case(case: CaseRow) -> str:
     parts = [("Before", case.before), ("After", case.after), ("Error", case.error or None)]
     parts += [(f"Why {grade.evaluator}", grade.reason or None) for grade in fell[:3]]
     evidence = "\n".join(
-        f"{title}: {words.shorten(text, _OUTPUT_CHARACTERS)}"
-        for title, text in parts
-        if text is not None
+        f"{title}: {shorten(text, _OUTPUT_CHARACTERS)}" for title, text in parts if text is not None
     )
     heading = " · ".join([words.quote(case.input), *map(words.grade, fell)])
     return f"{markdown_sentence(heading)}\n\n{markdown_block(evidence)}"

@@ -10,10 +10,11 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from multivon_report.core.log import say
+from multivon_report.core.model.report import CaseChange, Report, Status, Verdict
+from multivon_report.core.model.text import shorten
 from multivon_report.core.render import words
+from multivon_report.core.render.console import say
 from multivon_report.core.render.escaping import log_text
-from multivon_report.core.report import CaseChange, Report, Status, Verdict
 
 _VERDICT_STYLES = {
     Verdict.PASS: "bold green",
@@ -82,7 +83,7 @@ def _worse_cases(report: Report) -> Iterator[str]:
         )
         for title, text in (("before", case.before), ("after", case.after or case.error)):
             if text is not None:
-                yield f"  {title:6}  {plain(words.shorten(text, 200))}"
+                yield f"  {title:6}  {plain(shorten(text, 200))}"
     if len(worse) > _SHOWN_CASES:
         yield f"\n{len(worse) - _SHOWN_CASES:,} more got worse. --html report.html shows them all."
 

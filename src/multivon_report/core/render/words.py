@@ -1,6 +1,6 @@
 """Figures and labels, worded once for every renderer."""
 
-from multivon_report.core.report import (
+from multivon_report.core.model.report import (
     Baseline,
     BaselineKind,
     CaseGrade,
@@ -9,6 +9,7 @@ from multivon_report.core.report import (
     Rate,
     Report,
 )
+from multivon_report.core.model.text import shorten
 
 NOTHING = "—"
 TABLE_HEADINGS = ("Evaluator", "Pass rate (95% CI)", "Baseline", "Δ", "p (McNemar)", "Verdict")
@@ -25,10 +26,6 @@ def quote(text: str, limit: int = 200) -> str:
     """Someone else's words, for use inside one of our sentences."""
     line = " ".join(text.replace("`", "'").split())
     return f"`{shorten(line, limit) or ' '}`"
-
-
-def shorten(text: str, limit: int) -> str:
-    return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
 def count(number: int, noun: str) -> str:

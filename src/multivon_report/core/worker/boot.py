@@ -6,31 +6,38 @@ import os
 import traceback
 from pathlib import Path
 
+from . import protocol
 from .channel import Channel
 from .paths import Tree
 from .watch import Watch
 
 
 def main() -> None:
-    channel = Channel()
-    config = channel.requests.get()
-    tree = Tree(Path(config["root"]), Path(config["head_root"]))
+    channel = Channel.on_standard_streams()
+    load = channel.tasks.get()
+    assert isinstance(load, protocol.Load)
+    tree = Tree(Path(load.root), Path(load.head_root))
     watch = Watch(tree)
+
+    def fail(reason: str) -> None:
+        channel.send(protocol.Secrets(dict(os.environ)))
+        channel.send(protocol.LoadFailed(reason))
+
     try:
-        tree.take_over_imports(Path(config["suite"]))
+        tree.take_over_imports(Path(load.suite))
         # The engine comes after the path is right, since a project may carry its own copy.
         from .loading import Refusal, load_suite
         from .server import Server
 
-        server = Server(channel, config, tree, watch)
+        server = Server(channel, load, tree, watch)
         try:
-            load_suite(config["suite"], config["args"], config["model"], server.serve)
+            load_suite(load.suite, load.args, load.model, server.serve)
         except Refusal as refusal:
-            channel.send("failed", error=str(refusal), env=dict(os.environ))
+            fail(str(refusal))
     except BaseException as error:
-        channel.send("failed", error=_describe(error, tree), env=dict(os.environ))
+        fail(_describe(error, tree))
     watch.remove_empty_folders()
-    channel.send("finished")
+    channel.send(protocol.Finished())
 
 
 def _describe(error: BaseException, tree: Tree) -> str:

@@ -9,86 +9,123 @@ import inspect
 import threading
 import time
 from collections.abc import Awaitable
-from typing import Any
+from typing import Any, NamedTuple
 
-from multivon_eval import Latency, MaxLatency
+from multivon_eval import AgentStep, Latency, MaxLatency, ToolCall
 from multivon_eval.evaluators.base import Evaluator
 
 from . import engine_private
-from .channel import Message
-from .loading import Plan
+from .loading import LoadedSuite
+from .packing import pack, unpack
+from .protocol import OutputData
 from .step import Step
 
 
 @dataclasses.dataclass
-class Answer:
+class Output:
+    """What the app gave for one case."""
+
     case: Any  # with the trace of this run
-    output: Any = ""
+    value: Any = ""
     latency_ms: float | None = None
     error: str = ""
     crashed: bool = False  # the app's own fault, unlike a provider's outage
+
+    @classmethod
+    def from_data(cls, case: Any, data: OutputData) -> Output:
+        if data["trace"]:
+            case = dataclasses.replace(case, agent_trace=unpack(data["trace"]))
+        return cls(case, data["text"], data["latency_ms"])
+
+    def as_data(self) -> OutputData:
+        trace = self.case.agent_trace
+        packed = (pack(trace) or pack(list(map(_as_text, trace)))) if trace else ""
+        return {"text": str(self.value), "trace": packed, "latency_ms": self.latency_ms}
+
+    @property
+    def tools(self) -> list[str]:
+        calls = (c for step in self.case.agent_trace or () for c in getattr(step, "tool_calls", ()))
+        return [str(getattr(call, "name", call)) for call in calls]
+
+
+def _as_text(step: Any) -> Any:
+    """For a trace that holds objects which cannot be packed."""
+    calls = [
+        ToolCall(call.name, {k: str(v) for k, v in call.arguments.items()}, str(call.result))
+        for call in step.tool_calls
+    ]
+    return AgentStep(str(step.thought), calls, str(step.output))
+
+
+class Result(NamedTuple):
+    """What one evaluator made of an Output."""
+
+    outcome: str
+    reason: str = ""
+    score: float = 0.0
 
 
 def error_text(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}"
 
 
-def error_grade(reason: str) -> Message:
-    return {"verdict": "E", "score": 0.0, "reason": reason}
-
-
 class Caller:
-    def __init__(self, plan: Plan) -> None:
-        self._plan = plan
-        self._model = plan.tracer.instrument(plan.model) if plan.tracer else plan.model
-        self._with_case = engine_private.case_aware_call(self._model, plan.loop is not None)
-        self._loop = plan.loop or asyncio.new_event_loop()
-        if plan.loop is None:
+    """The only code that calls the app and the evaluators."""
+
+    def __init__(self, loaded: LoadedSuite) -> None:
+        self._loaded = loaded
+        self._model = loaded.tracer.instrument(loaded.model) if loaded.tracer else loaded.model
+        self._with_case = engine_private.case_aware_call(self._model, loaded.loop is not None)
+        self._loop = loaded.loop or asyncio.new_event_loop()
+        if loaded.loop is None:
             threading.Thread(target=self._loop.run_forever, daemon=True).start()
 
-    def answer(self, index: int, step: Step) -> Answer:
-        case, tracer = self._plan.cases[index], self._plan.tracer
-        if self._plan.recorded is not None:
-            return Answer(case, *self._plan.recorded[index])
-        answer = Answer(case)
+    def answer(self, index: int, step: Step) -> Output:
+        case, tracer = self._loaded.cases[index], self._loaded.tracer
+        if self._loaded.recorded is not None:
+            return Output(case, *self._loaded.recorded[index])
+        output = Output(case)
         try:
             if tracer:
                 tracer.reset()
             started = time.perf_counter()
-            with step.active():
-                answer.output = self._settle(
+            with step:
+                output.value = self._settle(
                     self._with_case(case) if self._with_case else self._model(case.input)
                 )
-            answer.latency_ms = (time.perf_counter() - started - step.queued_seconds) * 1000
+            output.latency_ms = (time.perf_counter() - started - step.queued_seconds) * 1000
             if tracer and (trace := tracer.get_trace()):
-                answer.case = dataclasses.replace(case, agent_trace=trace)
+                output.case = dataclasses.replace(case, agent_trace=trace)
         except BaseException as error:
-            answer.error, answer.crashed = error_text(error), True
+            output.error, output.crashed = error_text(error), True
         # Also when the app swallowed the outage: its apology says nothing about the change.
         if step.provider_failure:
-            answer.error, answer.crashed = step.provider_failure, False
-        return answer
+            output.error, output.crashed = step.provider_failure, False
+        return output
 
-    def grade(self, evaluator: Any, answer: Answer, step: Step) -> Message:
+    def grade(self, evaluator: Any, output: Output, step: Step) -> Result:
         evaluate = evaluator.evaluate
-        own_async = getattr(type(evaluator), "aevaluate", None) not in (None, Evaluator.aevaluate)
-        if self._plan.loop and own_async:
+        if self._loaded.loop and _has_own_async(evaluator):
             evaluate = evaluator.aevaluate
         if isinstance(evaluator, (Latency, MaxLatency)):
-            if answer.latency_ms is None:
-                return {"verdict": "S", "score": 0.0, "reason": "No latency was recorded"}
-            evaluate = functools.partial(evaluate, latency_ms=answer.latency_ms)
+            if output.latency_ms is None:
+                return Result("S", "No latency was recorded")
+            evaluate = functools.partial(evaluate, latency_ms=output.latency_ms)
         try:
-            with step.active():
-                grade = _grade(self._settle(evaluate(answer.case, answer.output)))
+            with step:
+                result = _result(self._settle(evaluate(output.case, output.value)))
         except BaseException as error:
-            grade = error_grade(error_text(error))
-        return error_grade(step.provider_failure) if step.provider_failure else grade
+            result = Result("E", error_text(error))
+        return Result("E", step.provider_failure) if step.provider_failure else result
 
     def _settle(self, value: Any) -> Any:
         if not inspect.isawaitable(value):
             return value
         return asyncio.run_coroutine_threadsafe(_guarded(value), self._loop).result()
+
+
+def _has_own_async(evaluator: Any) -> bool:
+    return getattr(type(evaluator), "aevaluate", None) not in (None, Evaluator.aevaluate)
 
 
 async def _guarded(pending: Awaitable[Any]) -> Any:
@@ -98,14 +135,11 @@ async def _guarded(pending: Awaitable[Any]) -> Any:
         raise RuntimeError(error_text(error)) from error
 
 
-def _grade(result: Any) -> Message:
+def _result(result: Any) -> Result:
     metadata = result.metadata or {}
     if metadata.get("error_kind"):
-        return error_grade(str(result.reason))
-    verdict = "S" if metadata.get("skipped") else "P" if result.passed else "F"
+        return Result("E", str(result.reason))
+    outcome = "S" if metadata.get("skipped") else "P" if result.passed else "F"
     score = float(result.score)
-    return {
-        "verdict": verdict,
-        "score": min(score, 1.0) if score > 0 else 0.0,
-        "reason": "" if verdict == "P" else str(result.reason),
-    }
+    reason = "" if outcome == "P" else str(result.reason)
+    return Result(outcome, reason, min(score, 1.0) if score > 0 else 0.0)

@@ -1,62 +1,66 @@
-"""JSON lines to and from the command, on what were standard input and output."""
+"""The worker's end of the conversation, on what were standard input and output."""
 
 from __future__ import annotations
 
 import itertools
-import json
 import os
 import queue
 import signal
 import threading
 from concurrent.futures import Future
-from typing import Any
+from typing import Any, BinaryIO, overload
 
-Message = dict[str, Any]
+from . import protocol
 
 
 class Channel:
-    def __init__(self) -> None:
-        self._in = os.fdopen(os.dup(0), "rb")
-        self._out = os.fdopen(os.dup(1), "wb")
+    """Sends messages from any thread. The command's arrive in `tasks`, or as answers."""
+
+    def __init__(self, incoming: BinaryIO, outgoing: BinaryIO) -> None:
+        self._in, self._out = incoming, outgoing
+        self._writing = threading.Lock()
+        self._awaited: dict[int, Future[Any]] = {}
+        self._pid = os.getpid()
+        self.new_id = itertools.count().__next__
+        self.tasks: queue.SimpleQueue[protocol.Task] = queue.SimpleQueue()
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    @classmethod
+    def on_standard_streams(cls) -> Channel:
+        incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
         # From here on, nothing that the suite prints or reads can touch the conversation.
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
-        self._writing = threading.Lock()
-        self._ids = itertools.count()
-        self._awaited: dict[int, Future[Message]] = {}
-        self.requests: queue.SimpleQueue[Message] = queue.SimpleQueue()
-        self.halted = threading.Event()  # start no more trials of the current request
-        self._pid = os.getpid()
-        threading.Thread(target=self._listen, daemon=True).start()
+        return cls(incoming, outgoing)
 
     @property
     def usable(self) -> bool:
         """Not in a forked child, where nobody listens for the answers."""
         return os.getpid() == self._pid
 
-    def send(self, kind: str, **fields: Any) -> None:
-        # The leading newline parts it from whatever was printed before we took the stream.
-        line = b"\n" + json.dumps({"kind": kind, **fields}).encode() + b"\n"
+    def send(self, message: protocol.FromWorker) -> None:
+        line = protocol.encode(message)
         with self._writing:
             self._out.write(line)
             self._out.flush()
 
-    def ask(self, kind: str, **fields: Any) -> Future[Message]:
-        question = next(self._ids)
-        answer = self._awaited[question] = Future()
+    @overload
+    def ask(self, question: protocol.Acquire) -> Future[protocol.Granted]: ...
+    @overload
+    def ask(self, question: protocol.Release) -> Future[protocol.Receipt]: ...
+    @overload
+    def ask(self, question: protocol.Claim) -> Future[protocol.Shared]: ...
+    def ask(self, question: protocol.Question) -> Future[Any]:
+        answer = self._awaited[question.id] = Future()
         answer.set_running_or_notify_cancel()
-        self.send(kind, id=question, **fields)
+        self.send(question)
         return answer
 
     def _listen(self) -> None:
-        for line in self._in:
-            message = json.loads(line)
-            if message["kind"] == "answer":
-                self._awaited.pop(message["id"]).set_result(message)
-            elif message["kind"] == "halt":
-                self.halted.set()
+        for message in map(protocol.decode_to_worker, filter(protocol.is_message, self._in)):
+            if isinstance(message, protocol.Answer):
+                self._awaited.pop(message.id).set_result(message)
             else:
-                self.halted.clear()
-                self.requests.put(message)
+                self.tasks.put(message)
         # The command is gone, perhaps by SIGKILL. Stop spending, and take our children along.
         os.killpg(0, signal.SIGKILL)

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import ast
-import collections
 import dataclasses
-import os
 from pathlib import Path
 from typing import Any
 
@@ -13,46 +11,42 @@ import multivon_eval
 from multivon_eval.lockfile import fingerprint_evaluator
 
 from . import engine_private
-from .channel import Message
 from .fingerprint import Encoder, digest
-from .loading import Plan
+from .loading import LoadedSuite
 from .paths import Tree
+from .protocol import CaseData, Described, EvaluatorData
 
 _RUN_METHODS = ("run_async", "run_on_cases", "run_with_")
 _CREDENTIAL_WORDS = ("api_key", "secret", "password", "credential")
 
 
-def describe_suite(plan: Plan, tree: Tree, suite_file: str) -> Message:
+def describe_suite(loaded: LoadedSuite, tree: Tree, suite_file: str, lanes: int) -> Described:
     app = Encoder(tree)
-    app.encode(plan.model)
+    app.encode(loaded.model)
     # What the model function reaches is the change under test, even if an evaluator reads it too.
-    app_globals = frozenset({*app.reached, id(plan.model)})
-    seen: collections.Counter[str] = collections.Counter()
-    cases = []
-    for case in plan.cases:
-        content = _case_digest(case, tree, recorded=plan.recorded is not None)
-        seen[content] += 1
-        cases.append(
-            {
-                "digest": content,
-                "occurrence": seen[content],
-                "id": str(case.case_id or ""),
-                "input": tree.neutral(str(case.input)),
-                "tags": [str(tag) for tag in case.tags or ()],
-                "tools": [str(tool) for tool in case.expected_tool_calls or ()],
-            }
-        )
+    app_globals = frozenset({*app.reached, id(loaded.model)})
+    recorded = loaded.recorded is not None
+    return Described(
+        name=str(loaded.suite.name),
+        engine=multivon_eval.__version__,
+        cases=[_case(case, tree, recorded) for case in loaded.cases],
+        cases_hash=engine_private.cases_hash(loaded.cases),
+        evaluators=[_evaluator(ev, tree, app_globals) for ev in loaded.suite.evaluators],
+        runs=loaded.runs,
+        lanes=lanes,
+        recorded=recorded,
+        traced=loaded.tracer is not None,
+        run_calls=_count_run_calls(suite_file),
+    )
+
+
+def _case(case: Any, tree: Tree, recorded: bool) -> CaseData:
     return {
-        "name": str(plan.suite.name),
-        "engine": multivon_eval.__version__,
-        "cases": cases,
-        "cases_hash": engine_private.cases_hash(plan.cases),
-        "evaluators": [_evaluator(ev, tree, app_globals) for ev in plan.suite.evaluators],
-        "runs": plan.runs,
-        "recorded": plan.recorded is not None,
-        "traced": plan.tracer is not None,
-        "run_calls": _count_run_calls(suite_file),
-        "env": dict(os.environ),
+        "digest": _case_digest(case, tree, recorded),
+        "id": str(case.case_id or ""),
+        "input": tree.neutral(str(case.input)),
+        "tags": [str(tag) for tag in case.tags or ()],
+        "tools": [str(tool) for tool in case.expected_tool_calls or ()],
     }
 
 
@@ -69,7 +63,7 @@ def _case_digest(case: Any, tree: Tree, recorded: bool) -> str:
     return digest(Encoder(tree).encode(content))
 
 
-def _evaluator(evaluator: Any, tree: Tree, app_globals: frozenset[int]) -> Message:
+def _evaluator(evaluator: Any, tree: Tree, app_globals: frozenset[int]) -> EvaluatorData:
     def fingerprint(value: Any) -> str:
         return digest(Encoder(tree, app_globals).encode(value))[:16]
 
@@ -86,7 +80,7 @@ def _evaluator(evaluator: Any, tree: Tree, app_globals: frozenset[int]) -> Messa
     }
 
 
-def _lock_entry(evaluator: Any) -> Message:
+def _lock_entry(evaluator: Any) -> dict[str, Any]:
     try:
         return dataclasses.asdict(fingerprint_evaluator(evaluator))
     except Exception:

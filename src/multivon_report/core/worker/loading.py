@@ -29,7 +29,9 @@ class _Served(BaseException):
 
 
 @dataclass(frozen=True)
-class Plan:
+class LoadedSuite:
+    """The suite, and what the script passed to its `run` call."""
+
     suite: Any
     cases: list[Any]
     model: Any = None
@@ -42,39 +44,39 @@ class Plan:
 
 
 def load_suite(
-    path: str, args: list[str], model_name: str | None, serve: Callable[[Plan], None]
+    path: str, args: list[str], model_name: str | None, serve: Callable[[LoadedSuite], None]
 ) -> None:
     """Serves from inside the `run` call, where the script's clients and servers are still open."""
     originals = {name: getattr(EvalSuite, name) for name in ("run", "run_async", "run_on_cases")}
     served = False
 
-    def start(plan: Plan) -> None:
+    def start(loaded: LoadedSuite) -> None:
         nonlocal served
         if served:
             raise _Served
         if model_name:
-            plan = replace(plan, model=_import_model(model_name), recorded=None)
-        _check_model(plan)
+            loaded = replace(loaded, model=_import_model(model_name), recorded=None)
+        _check_model(loaded)
         served = True
         for name, original in originals.items():
             setattr(EvalSuite, name, original)
-        serve(plan)
+        serve(loaded)
 
     def given(method: str, *args: Any, **options: Any) -> dict[str, Any]:
         return dict(inspect.signature(originals[method]).bind(*args, **options).arguments)
 
     def run(*args: Any, **options: Any) -> None:
-        start(_plan(given("run", *args, **options)))
+        start(_from_call(given("run", *args, **options)))
         raise _Served
 
     async def run_async(*args: Any, **options: Any) -> None:
-        plan = _plan(given("run_async", *args, **options))
+        loaded = _from_call(given("run_async", *args, **options))
         loop = asyncio.get_running_loop()
-        await asyncio.to_thread(start, replace(plan, loop=loop))
+        await asyncio.to_thread(start, replace(loaded, loop=loop))
         raise _Served
 
     def run_on_cases(*args: Any, **options: Any) -> None:
-        start(_recorded_plan(given("run_on_cases", *args, **options)))
+        start(_from_recorded_call(given("run_on_cases", *args, **options)))
         raise _Served
 
     EvalSuite.run, EvalSuite.run_async, EvalSuite.run_on_cases = run, run_async, run_on_cases
@@ -90,11 +92,11 @@ def load_suite(
         if not served:
             raise
     if not served:
-        start(_declared_plan(vars(script), status))
+        start(_from_declarations(vars(script), status))
 
 
-def _plan(call: dict[str, Any]) -> Plan:
-    return Plan(
+def _from_call(call: dict[str, Any]) -> LoadedSuite:
+    return LoadedSuite(
         suite=call["self"],
         cases=call["self"].cases,
         model=call["model_fn"],
@@ -105,14 +107,14 @@ def _plan(call: dict[str, Any]) -> Plan:
     )
 
 
-def _recorded_plan(call: dict[str, Any]) -> Plan:
+def _from_recorded_call(call: dict[str, Any]) -> LoadedSuite:
     pairs = list(call["traced_outputs"])
     latencies = call.get("latencies_ms") or [None] * len(pairs)
     recorded = [(output, ms) for (_, output), ms in zip(pairs, latencies, strict=True)]
-    return Plan(call["self"], [case for case, _ in pairs], runs=1, recorded=recorded)
+    return LoadedSuite(call["self"], [case for case, _ in pairs], runs=1, recorded=recorded)
 
 
-def _declared_plan(names: dict[str, Any], exit_status: object) -> Plan:
+def _from_declarations(names: dict[str, Any], exit_status: object) -> LoadedSuite:
     # The old action imported such a file and never ran its main guard, whatever that does.
     if exit_status and not {"build_suite", "model_fn"} <= names.keys():
         raise Refusal(
@@ -125,7 +127,9 @@ def _declared_plan(names: dict[str, Any], exit_status: object) -> Plan:
             "it holds no suite. Call suite.run(your_function) in it, or define `suite` or "
             "`build_suite()`"
         )
-    return Plan(suite, suite.cases, names.get("model_fn") or getattr(suite, "model_fn", None))
+    return LoadedSuite(
+        suite, suite.cases, names.get("model_fn") or getattr(suite, "model_fn", None)
+    )
 
 
 def _import_model(name: str) -> Any:
@@ -139,11 +143,11 @@ def _import_model(name: str) -> Any:
         raise Refusal(f"--model {name} cannot be imported: {error}") from error
 
 
-def _check_model(plan: Plan) -> None:
-    if plan.recorded is not None:
+def _check_model(loaded: LoadedSuite) -> None:
+    if loaded.recorded is not None:
         return
-    if not callable(plan.model):
+    if not callable(loaded.model):
         raise Refusal(f"it names no model function. {_HOW_TO_NAME_A_MODEL}")
-    constants = getattr(getattr(plan.model, "__code__", None), "co_consts", ())
+    constants = getattr(getattr(loaded.model, "__code__", None), "co_consts", ())
     if any(isinstance(text, str) and text.startswith("[stub model") for text in constants):
         raise Refusal(f"its model is still the placeholder stub_model. {_HOW_TO_NAME_A_MODEL}")

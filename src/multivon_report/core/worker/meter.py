@@ -9,8 +9,8 @@ from collections.abc import Generator
 from concurrent.futures import Future
 from typing import Any
 
-from . import usage
-from .channel import Channel, Message
+from . import protocol, usage
+from .channel import Channel
 from .step import Step, current_step
 
 _CREDENTIAL_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
@@ -24,12 +24,13 @@ Exchange = Generator[Any, Any, Any]
 
 
 class Meter:
+    """Stands between the HTTP libraries and the network."""
+
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
         self._credentials: set[str] = set()
-        self.idle_role = (
-            "setup"  # of calls outside any step: at import, or on the app's own threads
-        )
+        # The role of calls outside any step: at import, or on the app's own threads.
+        self.idle_role: protocol.Role = "setup"
 
     def install(self) -> None:
         # Today's SDKs send through httpx2; older ones, LiteLLM and Google's through httpx.
@@ -94,7 +95,7 @@ class Meter:
         """A key need not come from the environment, and a provider may echo it."""
         sent = [request.headers.get(name, "").rpartition(" ")[2] for name in _CREDENTIAL_HEADERS]
         if unseen := {*sent, request.url.password} - self._credentials:
-            self._channel.send("secrets", values=sorted(unseen))
+            self._channel.send(protocol.Secrets(values=sorted(unseen)))
             self._credentials |= unseen
 
     def _exchange(
@@ -102,7 +103,7 @@ class Meter:
     ) -> Exchange:
         """Streams are read to their end here, so that none holds a slot or hides its usage."""
         url = request.url
-        route = {"host": f"{url.scheme}://{url.netloc.decode()}", "path": url.path, "model": model}
+        route = (f"{url.scheme}://{url.netloc.decode()}", url.path, model)
         outgoing = request
         if usage.hides_usage(url.path, body):
             outgoing = http.Request(
@@ -114,8 +115,8 @@ class Meter:
             )
         for _ in range(_MOST_ATTEMPTS):
             grant = yield from self._acquire(step, route)
-            if grant["refused"]:
-                step.provider_failure = grant["refused"]
+            if grant.refused:
+                step.provider_failure = grant.refused
                 # A 400 is the one status that neither the SDKs nor the engine retry.
                 refusal = {"error": {"message": "multivon-report stopped this request"}}
                 return http.Response(400, json=refusal, request=request)
@@ -126,17 +127,22 @@ class Meter:
                 raise
             status = response.status_code
             failed = status >= 500 or status in _PROVIDER_FAULTS
-            step.provider_failure = _failure(route, response) if failed else ""
+            step.provider_failure = _failure(model, response) if failed else ""
             receipt = self._channel.ask(
-                "release",
-                lease=grant["id"],
-                status=status,
-                failure=step.provider_failure,
-                retry_after=usage.retry_after(response.headers),
-                billing=usage.billing(response.content, response.headers.get("content-type", "")),
+                protocol.Release(
+                    self._channel.new_id(),
+                    grant.id,
+                    status,
+                    step.provider_failure,
+                    retry_after=usage.retry_after(response.headers),
+                    billing=usage.billing(
+                        response.content, response.headers.get("content-type", "")
+                    ),
+                )
             )
             with step.queued():
-                step.charge((yield receipt)["cost"])
+                bill: protocol.Receipt = yield receipt
+            step.charge(bill.usd, bill.input_tokens, bill.output_tokens)
             if outgoing is not request and status in (400, 422):
                 outgoing = request  # this server does not know stream_options
             elif status != 429:
@@ -148,29 +154,31 @@ class Meter:
             status, headers=_kept_headers(response), content=content, request=request
         )
 
-    def _acquire(self, step: Step, route: Message) -> Generator[Any, Message, Message]:
-        grant = self._channel.ask("acquire", trial=step.trial, role=step.role, **route)
+    def _acquire(
+        self, step: Step, route: tuple[str, str, str]
+    ) -> Generator[Any, protocol.Granted, protocol.Granted]:
+        grant = self._channel.ask(
+            protocol.Acquire(self._channel.new_id(), step.trial, step.role, *route)
+        )
         try:
             with step.queued():
                 return (yield grant)
         except BaseException:
             # The app cancelled the call while it waited, so the slot goes straight back.
             grant.add_done_callback(
-                lambda late: self._channel.send("cancel", lease=late.result()["id"])
+                lambda late: self._channel.send(protocol.Cancel(late.result().id))
             )
             raise
 
-    def _report_no_reply(self, http: Any, error: BaseException, grant: Message, step: Step) -> None:
+    def _report_no_reply(
+        self, http: Any, error: BaseException, grant: protocol.Granted, step: Step
+    ) -> None:
         arrived = not isinstance(error, (http.ConnectError, http.ConnectTimeout, http.PoolTimeout))
         fault = isinstance(error, http.TransportError)
         step.provider_failure = f"{type(error).__name__}: {error}" if fault else ""
         step.charge(None if arrived else 0.0)
         self._channel.ask(
-            "release",
-            lease=grant["id"],
-            status=None,
-            failure=step.provider_failure,
-            arrived=arrived,
+            protocol.Release(self._channel.new_id(), grant.id, None, step.provider_failure, arrived)
         )
 
 
@@ -178,5 +186,5 @@ def _kept_headers(message: Any) -> list[tuple[str, str]]:
     return [(k, v) for k, v in message.headers.multi_items() if k not in _REWRITTEN_HEADERS]
 
 
-def _failure(route: Message, response: Any) -> str:
-    return f"{route['model']} answered HTTP {response.status_code}: {response.text[:2000]}"
+def _failure(model: str, response: Any) -> str:
+    return f"{model} answered HTTP {response.status_code}: {response.text[:2000]}"

@@ -22,6 +22,8 @@ def _within(path: str, folder: str) -> bool:
 
 
 class Tree:
+    """This side's checkout, and the head's. On the baseline it is also an import hook."""
+
     def __init__(self, root: Path, head_root: Path) -> None:
         self.root = str(root)
         self.head_root = str(head_root)

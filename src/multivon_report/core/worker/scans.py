@@ -6,24 +6,24 @@ import tempfile
 from pathlib import Path
 
 from .calls import error_text
-from .channel import Message
+from .protocol import Scan, Scanned
 
 
-def scan(request: Message) -> Message:
+def scan(request: Scan) -> Scanned:
     try:
-        if "staleness" in request:
-            return _staleness(request["staleness"])
-        return {"prompts": [_prompts(source) for source in request["sources"]]}
+        if request.staleness:
+            return _staleness(request.staleness)
+        return Scanned(prompts=[_prompts(source) for source in request.sources])
     except (Exception, SystemExit) as error:
-        return {"error": error_text(error)}
+        return Scanned(error=error_text(error))
 
 
-def _staleness(folder: str) -> Message:
+def _staleness(folder: str) -> Scanned:
     from multivon_eval.staleness import build_staleness_report, render_text
 
     report = build_staleness_report(folder)
     compared = report.baseline is not None and not report.scanner_mismatch
-    return {"text": render_text(report), "counts": report.counts() if compared else {}}
+    return Scanned(text=render_text(report), counts=report.counts() if compared else {})
 
 
 def _prompts(source: str) -> dict[str, str]:

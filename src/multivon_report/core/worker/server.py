@@ -1,22 +1,24 @@
-"""Describes the loaded suite, then answers "these cases, this many times" until told to quit."""
+"""Describes the loaded suite, then does the command's tasks until it is told to quit."""
 
 from __future__ import annotations
 
 import contextlib
 import importlib
+import os
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from . import engine_private, scans
-from .calls import Caller, error_text
-from .channel import Channel, Message
+from . import engine_private, protocol, scans
+from .calls import error_text
+from .channel import Channel
 from .describe import describe_suite
-from .loading import Plan
+from .loading import LoadedSuite
 from .meter import Meter
 from .paths import Tree
-from .scheduler import Scheduler, is_judge
 from .sharing import share_judge_calls
 from .step import Step
+from .trials import TrialMaker, is_judge
 from .watch import Watch
 
 _DEFAULT_WORKERS = 4
@@ -24,8 +26,10 @@ _SDKS = {"anthropic": "anthropic", "openai": "openai", "ollama": "openai"}
 
 
 class Server:
-    def __init__(self, channel: Channel, config: Message, tree: Tree, watch: Watch) -> None:
-        self._channel, self._config, self._tree, self._watch = channel, config, tree, watch
+    """Made before the suite loads, so that what the suite spends on loading is metered too."""
+
+    def __init__(self, channel: Channel, load: protocol.Load, tree: Tree, watch: Watch) -> None:
+        self._channel, self._load, self._tree, self._watch = channel, load, tree, watch
         self._meter = Meter(channel)
         self._prepared: set[int] = set()
         self._meter.install()
@@ -33,38 +37,45 @@ class Server:
         engine_private.reuse_http_clients()
         share_judge_calls(channel)
 
-    def serve(self, plan: Plan) -> None:
+    def serve(self, loaded: LoadedSuite) -> None:
+        # A tracer has one trace, so it can follow only one call at a time.
+        lanes = 1 if loaded.tracer else self._load.workers or loaded.workers or _DEFAULT_WORKERS
         try:
-            self._serve(plan)
+            with self._watch.paused():
+                described = describe_suite(loaded, self._tree, self._load.suite, lanes)
+            trials = TrialMaker(self._channel, self._watch, loaded, self._load, lanes)
         except Exception as error:  # the script around us might swallow it
-            self._channel.send("failed", error=error_text(error), env={})
-
-    def _serve(self, plan: Plan) -> None:
-        config, evaluators = self._config, plan.suite.evaluators
-        with self._watch.paused():
-            description = describe_suite(plan, self._tree, config["suite"])
-        self._channel.send("described", **description, usage=self._watch.usage())
+            self._channel.send(protocol.LoadFailed(error_text(error)))
+            return
+        self._channel.send(protocol.Secrets(dict(os.environ)))
+        if files := self._watch.news():
+            self._channel.send(files)
+        self._channel.send(described)
         self._meter.idle_role = "model"
-        scheduler = Scheduler(
-            self._channel,
-            Caller(plan),
-            evaluators,
-            # A tracer has one trace, so it can follow only one call at a time.
-            1 if plan.tracer else config["workers"] or plan.workers or _DEFAULT_WORKERS,
-            config["evaluator_concurrency"] or plan.evaluator_concurrency,
-            config["max_requests"],
-        )
-        while (request := self._channel.requests.get())["kind"] != "quit":
-            if request["kind"] == "scan":
-                with self._watch.paused():
-                    self._channel.send("done", **scans.scan(request))
-                continue
-            scheduler.run(request, self._prepare(evaluators, request["questions"]))
-            questions = [getattr(ev, "resolved_questions", None) or [] for ev in evaluators]
-            self._channel.send("done", usage=self._watch.usage(), questions=questions)
+        for _ in range(lanes - 1):
+            threading.Thread(target=self._lane, args=(loaded, trials), daemon=True).start()
+        # With one worker the model stays on the script's thread, as under the engine.
+        self._lane(loaded, trials)
+
+    def _lane(self, loaded: LoadedSuite, trials: TrialMaker) -> None:
+        tasks, evaluators = self._channel.tasks, loaded.suite.evaluators
+        try:
+            while not isinstance(task := tasks.get(), protocol.Quit):
+                if isinstance(task, protocol.RunTrial):
+                    trials.run(task)
+                elif isinstance(task, protocol.Prepare):
+                    trials.unprepared = self._prepare(evaluators, task.questions)
+                    questions = [getattr(ev, "resolved_questions", None) or [] for ev in evaluators]
+                    self._channel.send(protocol.Prepared(questions))
+                elif isinstance(task, protocol.Scan):
+                    with self._watch.paused():
+                        self._channel.send(scans.scan(task))
+            tasks.put(task)  # for the other lanes
+        except Exception as error:
+            self._channel.send(protocol.LoadFailed(error_text(error)))
 
     def _prepare(self, evaluators: list[Any], questions: list[list[str]]) -> dict[int, str]:
-        """Why each evaluator that is not ready is not. The next request tries those again."""
+        """Why each evaluator that is not ready is not. The next Prepare tries those again."""
         for evaluator, pinned in zip(evaluators, questions, strict=False):
             if pinned:
                 engine_private.pin_questions(evaluator, pinned)
@@ -85,7 +96,7 @@ class Server:
 
 
 def _failure_to_prepare(evaluator: Any) -> str:
-    with Step("judge").active() as step:
+    with Step("judge") as step:
         try:
             evaluator.prepare()
         except Exception as error:

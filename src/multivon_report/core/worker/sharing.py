@@ -11,7 +11,7 @@ import os
 import re
 from typing import Any
 
-from . import engine_private
+from . import engine_private, protocol
 from .channel import Channel
 from .fingerprint import digest
 from .step import current_step
@@ -28,11 +28,11 @@ def share_judge_calls(channel: Channel) -> None:
                 return call(prompt, config)
             key = _key(prompt, config)
             step.shared_keys.append(key)
-            answer = channel.ask("claim", key=key, trial=step.trial).result()
-            if answer["reply"] is not None:
-                step.charge(answer["cost"])
+            answer = channel.ask(protocol.Claim(channel.new_id(), step.trial, key)).result()
+            if answer.reply is not None:
+                step.charge(answer.usd)
                 step.provider_failure = ""
-                return str(answer["reply"])
+                return answer.reply
             before, reply = step.cost, None
             try:
                 reply = call(prompt, config)
@@ -40,7 +40,7 @@ def share_judge_calls(channel: Channel) -> None:
             finally:
                 cost = None if before is None or step.cost is None else step.cost - before
                 usable = reply is not None and _usable(prompt, reply)
-                channel.send("offer", key=key, reply=reply if usable else None, cost=cost)
+                channel.send(protocol.Offer(key, reply if usable else None, cost))
 
         return shared_call
 

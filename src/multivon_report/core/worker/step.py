@@ -8,14 +8,19 @@ import time
 from collections.abc import Iterator
 from contextvars import ContextVar
 
+from .protocol import Role
+
 
 class Step:
-    def __init__(self, role: str, trial: int | None = None, fresh: bool = False) -> None:
-        self.role = role  # model, judge or setup
+    """The tally of one call. The meter finds it through `current_step`."""
+
+    def __init__(self, role: Role, trial: int | None = None, fresh: bool = False) -> None:
+        self.role: Role = role
         self.trial = trial
         self.fresh = fresh  # share nothing
         self.requests = 0
         self.cost: float | None = 0.0  # with shared replies at their original price
+        self.input_tokens = self.output_tokens = 0
         self.provider_failure = ""  # how the latest request failed, if through no fault of ours
         self.reached_out = False
         self.bypassed_meter = False
@@ -29,10 +34,20 @@ class Step:
     def unobserved(self) -> bool:
         return self.bypassed_meter or (self.reached_out and not self.requests)
 
-    def charge(self, cost: float | None) -> None:
-        with self._lock:
-            self.requests += 1
-            self.cost = None if cost is None or self.cost is None else self.cost + cost
+    @property
+    def usd(self) -> float | None:
+        return None if self.unobserved else self.cost
+
+    def charge(self, cost: float | None, input_tokens: int = 0, output_tokens: int = 0) -> None:
+        # A call with no step of its own is shared out among the trials that it may belong to.
+        payers = [self] if self.trial is not None or self.role != "model" else [*_in_the_app]
+        for payer in payers:
+            with _charging:
+                payer.requests += 1
+                known = cost is not None and payer.cost is not None
+                payer.cost = (payer.cost or 0) + (cost or 0) / len(payers) if known else None
+                payer.input_tokens += input_tokens // len(payers)
+                payer.output_tokens += output_tokens // len(payers)
 
     @contextlib.contextmanager
     def queued(self) -> Iterator[None]:
@@ -49,13 +64,17 @@ class Step:
                 if not self._waiting:
                     self.queued_seconds += time.perf_counter() - self._waiting_since
 
-    @contextlib.contextmanager
-    def active(self) -> Iterator[Step]:
-        token = current_step.set(self)
-        try:
-            yield self
-        finally:
-            current_step.reset(token)
+    def __enter__(self) -> Step:
+        self._token = current_step.set(self)
+        if self.role == "model":
+            _in_the_app.add(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _in_the_app.discard(self)
+        current_step.reset(self._token)
 
 
 current_step: ContextVar[Step | None] = ContextVar("multivon_report_step", default=None)
+_in_the_app: set[Step] = set()  # the calls of the model function that are under way
+_charging = threading.Lock()

@@ -6,11 +6,14 @@ import contextlib
 import os
 import re
 import sys
-from collections.abc import Iterator
+import threading
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
 from .paths import Tree
+from .protocol import FilesUsed
 from .step import current_step
 
 _PROVIDER_REQUEST = re.compile(
@@ -21,6 +24,8 @@ _FILE_EVENTS = {"open", "os.listdir", "os.scandir", "os.mkdir", "sqlite3.connect
 
 
 class Watch:
+    """An audit hook on the whole process."""
+
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
         self._relative = lru_cache(maxsize=None)(tree.relative)
@@ -28,6 +33,9 @@ class Watch:
         self._listed: set[str] = set()
         self._made: list[str] = []
         self._paused = False
+        self._reporting = threading.Lock()
+        self._reported = (0, 0, 0)
+        self._known: dict[str, set[str]] = defaultdict(set)
         sys.addaudithook(self._observe)
 
     @contextlib.contextmanager
@@ -38,22 +46,35 @@ class Watch:
         finally:
             self._paused = False
 
-    def usage(self) -> dict[str, list[str]]:
+    def news(self) -> FilesUsed | None:
+        """The project's files that were used since the last call, if there are any."""
+        if self._reported == (counts := (len(sys.modules), len(self._opened), len(self._listed))):
+            return None
         tree = self._tree
-        modules = list(tree.modules().values())
-        opened = list(self._opened)
-        elsewhere = [] if tree.root == tree.head_root else [*modules, *opened]
-        from_head = {
-            p: self._relative(p, tree.head_root) for p in elsewhere if not self._relative(p)
-        }
-        return {
-            "imported": self._own(modules),
-            "opened": self._own(opened),
-            "listed": self._own(list(self._listed)),
-            "head_modules": sorted(filter(None, map(from_head.get, modules))),
-            "head_files": sorted(filter(None, map(from_head.get, opened))),
-            "installed_copies": sorted(filter(tree.installed_copy, modules)),
-        }
+        with self._reporting:
+            self._reported = counts
+            modules = self._unreported("module", tree.modules().values())
+            opened = self._unreported("file", self._opened)
+            listed = self._unreported("folder", self._listed)
+        files = FilesUsed(
+            self._own(modules),
+            self._own(opened),
+            self._own(listed),
+            self._from_head(modules),
+            self._from_head(opened),
+            sorted(filter(tree.installed_copy, modules)),
+        )
+        return files if any(vars(files).values()) else None
+
+    def _unreported(self, kind: str, paths: Iterable[str]) -> list[str]:
+        new = set(paths) - self._known[kind]
+        self._known[kind] |= new
+        return list(new)
+
+    def _from_head(self, paths: list[str]) -> list[str]:
+        tree = self._tree
+        foreign = [] if tree.root == tree.head_root else [p for p in paths if not self._relative(p)]
+        return sorted(filter(None, (self._relative(path, tree.head_root) for path in foreign)))
 
     def remove_empty_folders(self) -> None:
         """Suites make folders for the reports that we keep them from writing."""

@@ -6,11 +6,11 @@ from typing import Any
 
 from attrs import frozen
 
-from multivon_report.core import history
-from multivon_report.core.errors import UserError
-from multivon_report.core.files import MIB, parse_json, read_bytes
-from multivon_report.core.git import Repo
-from multivon_report.core.provider import Change
+from multivon_report.core.git import history
+from multivon_report.core.git.repository import Repo
+from multivon_report.core.model.change import Change
+from multivon_report.core.model.errors import UserError
+from multivon_report.core.store.files import MIB, parse_json, read_bytes
 from multivon_report.providers.ci import commit_or_nothing, whole_number
 
 # These check out the default branch, so a gate would compare trusted code with itself.

@@ -9,14 +9,14 @@ from urllib.parse import urlencode
 
 from attrs import evolve, field, frozen
 
-from multivon_report.core.files import append_text
-from multivon_report.core.git import Repo
-from multivon_report.core.log import say, warn
-from multivon_report.core.masking import learn_secrets
-from multivon_report.core.provider import Change
+from multivon_report.core.git.repository import Repo
+from multivon_report.core.model.change import Change
+from multivon_report.core.model.report import Report, Verdict
+from multivon_report.core.model.settings import Settings
+from multivon_report.core.redaction.masking import learn_secrets
+from multivon_report.core.render.console import say, warn
 from multivon_report.core.render.escaping import log_text
-from multivon_report.core.report import Report, Verdict
-from multivon_report.core.settings import Settings
+from multivon_report.core.store.files import append_text
 from multivon_report.providers import ci
 from multivon_report.providers.comments import Refused, Thread, post_report, with_retries
 from multivon_report.providers.github.api import Api, PullRequest

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from multivon_report.core.git import Repo
-from multivon_report.core.provider import Change
+from multivon_report.core.git.repository import Repo
+from multivon_report.core.model.change import Change
 from multivon_report.providers.ci import commit_or_nothing, whole_number
 
 

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from attrs import evolve, field, frozen
 
-from multivon_report.core.files import write_whole
-from multivon_report.core.git import Repo
-from multivon_report.core.provider import Change
-from multivon_report.core.report import Report
-from multivon_report.core.settings import Settings
+from multivon_report.core.git.repository import Repo
+from multivon_report.core.model.change import Change
+from multivon_report.core.model.report import Report
+from multivon_report.core.model.settings import Settings
+from multivon_report.core.store.files import write_whole
 from multivon_report.providers import ci
 from multivon_report.providers.comments import Refused, post_report, with_retries
 from multivon_report.providers.gitlab.notes import MergeRequest

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 
 from attrs import field, frozen
 
-from multivon_report.core.git import Repo
-from multivon_report.core.provider import Change, Provider
-from multivon_report.core.report import Report
-from multivon_report.core.settings import Settings
+from multivon_report.core.git.repository import Repo
+from multivon_report.core.model.change import Change
+from multivon_report.core.model.report import Report
+from multivon_report.core.model.settings import Settings
+from multivon_report.providers.provider import Provider
 from multivon_report.providers.step_summary import append_step_summary
 
 

@@ -1,0 +1,138 @@
+"""From a log of trials to a verdict."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from attrs import evolve, frozen
+
+from multivon_report.core.analysis import coverage
+from multivon_report.core.analysis.comparison import Comparison
+from multivon_report.core.analysis.confirmation import (
+    AlarmKind,
+    Alarms,
+    confirmation_of,
+    raise_alarms,
+)
+from multivon_report.core.analysis.evidence import Evidence, JobFacts
+from multivon_report.core.analysis.measures import MEASURES, read, scope_of
+from multivon_report.core.analysis.plan import Plan
+from multivon_report.core.model import findings
+from multivon_report.core.model.findings import Finding
+from multivon_report.core.model.policy import Measure, Rule
+from multivon_report.core.model.report import BaselineKind, Confirmation, Verdict
+from multivon_report.core.model.trial_log import TrialLog
+
+
+class Fired(NamedTuple):
+    """A rule that holds, with the findings of each measure that it names."""
+
+    rule: Rule
+    findings: Sequence[Sequence[Finding]]
+
+
+@frozen
+class Judgement:
+    """The verdict, and all that it rests on."""
+
+    verdict: Verdict
+    evidence: Evidence
+    fired: Sequence[Fired]  # worst first
+    unknown: Sequence[Rule]  # those whose figure is unknown
+    notes: Sequence[Finding]
+
+    @property
+    def conclusive(self) -> bool:
+        """Whatever verdict a policy gives to an inconclusive job."""
+        return not self.evidence.facts.problems
+
+
+def judge(plan: Plan, log: TrialLog, facts: JobFacts) -> Judgement:
+    comparison = Comparison(plan, log)
+    confirmations = {}
+    for alarm, suspects in alarms_of(comparison).items():
+        found = confirmation_of(alarm, suspects, log)
+        lacking = Confirmation.FAILED if plan.runnable else Confirmation.UNCONFIRMED
+        confirmations[alarm] = found if isinstance(found, Confirmation) else lacking
+    evidence = Evidence(comparison, facts, confirmations)
+    problems = facts.problems or _gaps(evidence)
+    evidence = evolve(evidence, facts=evolve(facts, problems=problems))
+    fired, unknown = [], []
+    for rule in plan.policy.rules:
+        holds = _holds(rule, evidence)
+        if holds:
+            measures = rule.expression.measures
+            fired.append(Fired(rule, [read(evidence, measure).findings for measure in measures]))
+        elif holds is None and (rule.origin or (comparison.pairs and not problems)):
+            unknown.append(rule)
+    fired.sort(key=lambda entry: -entry.rule.verdict.severity)
+    verdict = fired[0].rule.verdict if fired else Verdict.PASS
+    return Judgement(verdict, evidence, fired, unknown, list(_notes(evidence, verdict)))
+
+
+def alarms_of(comparison: Comparison) -> Alarms:
+    """Everything in the first pass that could make a rule fire and might be chance."""
+    first_pass = Evidence(comparison)
+    drops = []
+    for rule in _rules_that_count(comparison.plan):
+        measures = rule.expression.measures
+        falling = [
+            scope_of(measure)
+            for measure in measures
+            if MEASURES[measure.name].drop_must_reproduce and (_value(first_pass, measure) or 0) < 0
+        ]
+        # With other measures beside it, the rule may yet fire on figures that are not in so far.
+        if falling and (len(measures) > 1 or _holds(rule, first_pass)):
+            drops += falling
+    return raise_alarms(comparison, drops, comparison.plan.baseline is not BaselineKind.CACHED)
+
+
+def head_looks_worse(comparison: Comparison) -> bool:
+    """Whether the first pass raises an alarm, or fires a rule that compares the sides' results."""
+    first_pass = Evidence(comparison)
+    return bool(alarms_of(comparison)) or any(
+        _holds(rule, first_pass)
+        for rule in _rules_that_count(comparison.plan)
+        if any(MEASURES[measure.name].compared_once for measure in rule.expression.measures)
+    )
+
+
+def _rules_that_count(plan: Plan) -> list[Rule]:
+    return [rule for rule in plan.policy.rules if rule.verdict is not Verdict.PASS]
+
+
+def _value(evidence: Evidence, measure: Measure) -> float | None:
+    return read(evidence, measure).value
+
+
+def _holds(rule: Rule, evidence: Evidence) -> float | None:
+    return rule.expression.evaluate(partial(_value, evidence))
+
+
+def _gaps(evidence: Evidence) -> list[Finding]:
+    comparison = evidence.comparison
+    gaps = coverage.gaps(comparison, evidence.facts.needs_pairs)
+    if any(
+        confirmation is Confirmation.FAILED and alarm.kind is not AlarmKind.FIX
+        for alarm, confirmation in evidence.confirmations.items()
+    ):
+        gaps.append(findings.RerunsFailed())
+    for rule in _rules_that_count(comparison.plan):
+        strict = (m for m in rule.expression.measures if MEASURES[m.name].needs_every_case)
+        lacking = any(coverage.has_unmeasured_cases(comparison, scope_of(m)) for m in strict)
+        if lacking and not _holds(rule, evidence):
+            gaps.append(findings.RuleLacksCases(rule.expression.text))
+    return gaps
+
+
+def _notes(evidence: Evidence, verdict: Verdict) -> Iterator[Finding]:
+    comparison = evidence.comparison
+    for (kind, scope, _), confirmation in evidence.confirmations.items():
+        cleared = kind is AlarmKind.DROP and confirmation is Confirmation.NOT_REPRODUCED
+        if cleared and (difference := comparison.difference(scope)):
+            yield findings.NotReproduced(scope.evaluator or scope.tag, difference.delta_pp)
+    erring = [t for trials in comparison.head_trials.values() for t in trials if not t.complete]
+    if erring and verdict is not Verdict.INCONCLUSIVE:
+        first = erring[0]
+        cause = first.failure.text if first.failure else first.reason(first.erred[0])
+        yield findings.ErrorsLeftOut(len(erring), cause)

@@ -1,0 +1,63 @@
+"""The commit that a change is measured from, and files as that commit has them."""
+
+from functools import cached_property
+from pathlib import Path
+
+from attrs import evolve
+
+from multivon_report.core.git import history
+from multivon_report.core.git.repository import Repo
+from multivon_report.core.model.change import Change
+from multivon_report.core.model.errors import UserError
+from multivon_report.core.model.findings import Finding, GateFileEdited
+from multivon_report.core.store.files import read_bytes
+
+
+class BaseCommit:
+    """Finds the base on demand, since that may take a fetch, and reads files from it."""
+
+    def __init__(self, repo: Repo | None, change: Change, named_ref: str | None) -> None:
+        self.repo = evolve(repo, fetch_config=change.fetch_config) if repo else None
+        self.change = change
+        self._named_ref = named_ref
+        self.notes: list[Finding] = []
+
+    @cached_property
+    def found(self) -> tuple[str, str] | None:
+        """The commit and its label, or None if the change has no base."""
+        repo, change = self.repo, self.change
+        if repo is None:
+            return None
+        if change.base_commit:
+            return history.find_commit(repo, change.base_commit), change.base_commit[:10]
+        if change.base_branch is None or not repo.commit("HEAD"):
+            return None
+        if self._named_ref:
+            return history.find_commit(repo, self._named_ref), self._named_ref
+        branch = change.base_branch or history.default_branch(repo)
+        return history.merge_base(repo, branch), branch
+
+    @cached_property
+    def trusted_commit(self) -> str | None:
+        try:
+            return self.found[0] if self.found else None
+        except UserError:
+            # A checkout with no telling default branch can still be gated against a saved file.
+            if self.change.base_branch != "" or self.repo is None:
+                raise
+            return self.repo.commit("HEAD")
+
+    def base_version(self, path: Path, limit: int) -> bytes | None:
+        name = self.repo.relative(path.parent.resolve() / path.name) if self.repo else None
+        if not (self.repo and name and self.trusted_commit):
+            return None
+        return self.repo.file_at(self.trusted_commit, name, limit)
+
+    def read(self, path: Path, what: str, limit: int) -> bytes:
+        """The file as the base has it, so that a change cannot edit what judges it."""
+        trusted = self.base_version(path, limit)
+        if trusted is None:
+            return read_bytes(path, what, limit)
+        if not path.is_file() or read_bytes(path, what, limit) != trusted:
+            self.notes.append(GateFileEdited(what, path.name))
+        return trusted

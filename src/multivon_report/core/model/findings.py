@@ -1,0 +1,173 @@
+"""What a job found, as data. `render/findings.py` has the sentence for each."""
+
+from attrs import frozen
+
+from multivon_report.core.model.report import Confirmation
+from multivon_report.core.model.suite import Side
+
+
+class Finding:
+    """One fact behind a rule that fired, or one that a reader should see beside the verdict."""
+
+    __slots__ = ()
+
+
+@frozen
+class DefinitionChange:
+    """One part in which two definitions of an evaluator differ."""
+
+    part: str
+    before: str
+    after: str
+
+
+# What the change did.
+
+
+@frozen
+class Regressed(Finding):
+    evaluator: str
+    delta_pp: float
+    p_value: float
+    confirmation: Confirmation
+
+
+@frozen
+class Broke(Finding):
+    evaluator: str
+    cases: int
+    fixed: int
+    confirmation: Confirmation
+
+
+@frozen
+class Crashes(Finding):
+    cases: int
+    cause: str
+
+
+@frozen
+class EvaluatorRemoved(Finding):
+    evaluator: str
+
+
+@frozen
+class EvaluatorRedefined(Finding):
+    evaluator: str
+    changes: tuple[DefinitionChange, ...]
+
+
+@frozen
+class CasesDropped(Finding):
+    dropped: int
+    total: int
+
+
+@frozen
+class SuiteDrifted(Finding):
+    change: DefinitionChange  # of its "name", or its cases' "count" or "content"
+
+
+@frozen
+class EvaluatorDrifted(Finding):
+    evaluator: str
+    added: bool
+    removed: bool
+    changes: tuple[DefinitionChange, ...]
+
+
+# The figure that a rule compared.
+
+
+@frozen
+class Figure(Finding):
+    measure: str
+    subject: str | None
+    value: float
+
+
+@frozen
+class PassRateChange(Finding):
+    subject: str | None
+    delta_pp: float
+    cases: int
+    confirmation: Confirmation
+
+
+# Why a job is inconclusive.
+
+
+@frozen
+class CasesLost(Finding):
+    evaluators: tuple[str, ...]
+    lost: int
+    kept: int
+    side: Side
+    cause: str
+
+
+@frozen
+class NothingMeasured(Finding):
+    pass
+
+
+@frozen
+class NothingInCommon(Finding):
+    what: str  # "case" or "evaluator"
+
+
+@frozen
+class RerunsFailed(Finding):
+    pass
+
+
+@frozen
+class RuleLacksCases(Finding):
+    rule: str
+
+
+@frozen
+class SideFailed(Finding):
+    side: Side
+    cause: str
+
+
+@frozen
+class BudgetSpent(Finding):
+    usd: float
+
+
+@frozen
+class BudgetBlind(Finding):
+    """A capped job made a call of unknown price."""
+
+    role: str
+    model: str | None  # None for a call that the meter could not see
+
+
+@frozen
+class Worded(Finding):
+    """A finding from outside the analysis that is already a sentence, such as a shard's."""
+
+    sentence: str
+
+
+# Notes.
+
+
+@frozen
+class ErrorsLeftOut(Finding):
+    trials: int
+    cause: str
+
+
+@frozen
+class NotReproduced(Finding):
+    subject: str | None
+    delta_pp: float
+
+
+@frozen
+class GateFileEdited(Finding):
+    what: str
+    name: str

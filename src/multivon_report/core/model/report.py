@@ -1,0 +1,210 @@
+"""The Report: everything that a provider or renderer may show.
+
+Text fields are already masked, but they are still text from suites, models and judges, or from a
+stranger when the Report was read from a file. Sentences put names and quotations in `backticks`.
+"""
+
+from enum import StrEnum
+
+from attrs import field, frozen
+
+SCHEMA = "multivon-report/v1"
+
+
+class Verdict(StrEnum):
+    """From best to worst."""
+
+    PASS = "PASS"
+    FIX_THEN_MERGE = "FIX_THEN_MERGE"
+    INCONCLUSIVE = "INCONCLUSIVE"
+    NEEDS_REWORK = "NEEDS_REWORK"
+
+    @property
+    def severity(self) -> int:
+        return list(Verdict).index(self)
+
+
+class Status(StrEnum):
+    REGRESSION = "regression"
+    IMPROVEMENT = "improvement"
+    NOISE = "noise"
+    UNCHANGED = "unchanged"
+    NEW = "new"
+    NOT_COMPARABLE = "not_comparable"
+
+
+class Confirmation(StrEnum):
+    NOT_NEEDED = "not_needed"
+    REPRODUCED = "reproduced"
+    NOT_REPRODUCED = "not_reproduced"
+    UNCONFIRMED = "unconfirmed"  # a saved baseline cannot be rerun, so the alarm stands
+    FAILED = "failed"  # the fresh runs gave too few verdicts
+
+
+class CaseChange(StrEnum):
+    BROKE = "broke"  # some evaluator passes fewer runs, or the model now crashes
+    FIXED = "fixed"
+    SAME = "same"
+    ADDED = "added"
+    EDITED = "edited"
+    UNMEASURED = "unmeasured"
+
+
+class BaselineKind(StrEnum):
+    RUN = "run"
+    CACHED = "cached"
+    SAVED = "saved"
+    NONE = "none"
+
+
+@frozen
+class Rate:
+    """A share from 0 to 1 with its Wilson 95% interval."""
+
+    value: float
+    low: float
+    high: float
+    cases: int
+
+
+@frozen
+class EvaluatorRow:
+    name: str
+    status: Status
+    safety: bool = False
+    rate: Rate | None = None  # over all of the head's cases
+    baseline: Rate | None = None  # over paired cases, like the fields below
+    delta_pp: float | None = None
+    delta_interval_pp: tuple[float, float] | None = None  # paired, 95%
+    p_value: float | None = None
+    intervals_overlap: bool | None = None
+    paired: int = 0
+    fell: int = 0
+    rose: int = 0
+    confirmation: Confirmation = Confirmation.NOT_NEEDED
+    note: str = ""
+
+
+@frozen
+class FiredRule:
+    rule: str
+    verdict: Verdict  # PASS when a policy has turned the rule off
+    detail: str
+
+
+@frozen
+class CaseGrade:
+    """One letter a run: P passed, F failed, S skipped, E error. `before` is empty if unpaired."""
+
+    evaluator: str
+    before: str
+    after: str
+    reason: str = ""
+    fell: bool = False
+
+
+@frozen
+class CaseRow:
+    id: str
+    input: str
+    change: CaseChange
+    passed: bool | None  # on the head; None when nothing was measured
+    flaky: bool = False
+    tags: tuple[str, ...] = ()
+    before: str | None = None
+    after: str | None = None
+    error: str = ""
+    grades: tuple[CaseGrade, ...] = ()  # leaves out evaluators that always passed on both sides
+
+
+@frozen
+class Baseline:
+    kind: BaselineKind
+    label: str  # the ref or file, or why there is none
+    commit: str = ""
+    age_seconds: float | None = None
+
+
+@frozen
+class SuiteChanges:
+    """Cases by their id or input, evaluators by name."""
+
+    added_cases: tuple[str, ...] = ()
+    removed_cases: tuple[str, ...] = ()
+    edited_cases: tuple[str, ...] = ()
+    added_evaluators: tuple[str, ...] = ()
+    removed_evaluators: tuple[str, ...] = ()
+    redefined_evaluators: tuple[str, ...] = ()
+
+
+@frozen
+class SpendLine:
+    side: str  # head or baseline
+    purpose: str  # model, judge, setup or confirmation
+    model: str
+    calls: int
+    usd: float | None
+
+
+@frozen
+class Spend:
+    lines: tuple[SpendLine, ...] = ()
+    shared_calls: int = 0  # judge requests answered with an identical request's reply
+
+    @property
+    def known_usd(self) -> float:
+        return sum(line.usd or 0.0 for line in self.lines)
+
+    @property
+    def usd(self) -> float | None:
+        return None if any(line.usd is None for line in self.lines) else self.known_usd
+
+
+@frozen
+class Staleness:
+    text: str  # the engine's report, or why the scan failed
+    changed: int | None = None
+    added: int | None = None
+    removed: int | None = None
+
+
+@frozen
+class PromptChange:
+    where: str
+    diff: str
+
+
+@frozen(kw_only=True)
+class Report:
+    """The verdict on one suite, with its figures and cases. `--json` writes exactly this."""
+
+    schema: str = SCHEMA
+    verdict: Verdict
+    reason: str
+    accepted_by: str = ""  # the label that lets a failing verdict through
+    suite: str  # its name
+    suite_path: str = ""  # from the repository's root
+    suite_key: str = ""  # hex; tells this suite's comment from another's
+    commit: str = ""
+    dirty: bool = False
+    baseline: Baseline
+    pass_rate: float | None = None
+    pass_rate_interval: tuple[float, float] | None = None
+    pass_rate_delta_pp: float | None = None
+    cost_usd: float | None = None
+    cost_delta_x: float | None = None
+    case_count: int = 0
+    paired_count: int = 0
+    runs_per_case: int = 0
+    detectable_drop_pp: float | None = None  # None: too few paired cases for any drop
+    evaluators: tuple[EvaluatorRow, ...] = ()
+    rules: tuple[FiredRule, ...] = ()  # worst first
+    unknown_rules: tuple[str, ...] = ()  # rules whose figure is unknown
+    notes: tuple[str, ...] = ()
+    lock_drift: tuple[str, ...] | None = None  # None: no lock was checked
+    staleness: Staleness | None = None
+    suite_changes: SuiteChanges = field(factory=SuiteChanges)
+    changed_prompts: tuple[PromptChange, ...] = ()
+    spend: Spend = field(factory=Spend)
+    reproduce: str = ""
+    cases: tuple[CaseRow, ...] = ()  # broken cases first

@@ -1,0 +1,78 @@
+"""What one job was asked to do. The options page of the manual describes each field."""
+
+from enum import StrEnum
+from pathlib import Path
+
+from attrs import field, frozen
+
+
+class ProviderName(StrEnum):
+    LOCAL = "local"
+    GITHUB = "github"
+    GITLAB = "gitlab"
+
+
+class FailOn(StrEnum):
+    NEVER = "NEVER"
+    PR_NEEDS_REWORK = "PR_NEEDS_REWORK"
+    PR_FIX_THEN_MERGE = "PR_FIX_THEN_MERGE"
+    ANY_REGRESSION = "ANY_REGRESSION"
+
+
+class CommentMode(StrEnum):
+    REPLACE = "replace"
+    APPEND = "append"
+    OFF = "off"
+
+
+@frozen
+class Shard:
+    index: int  # from 1
+    count: int
+
+
+@frozen
+class Price:
+    """Dollars per million tokens."""
+
+    input: float
+    output: float
+
+
+@frozen
+class Settings:
+    """The options of one job, from flags, CI inputs and pyproject.toml."""
+
+    project: Path = field(factory=Path.cwd)  # the suite's working directory
+    provider: ProviderName | None = None
+    suite: Path | None = None
+    suite_args: tuple[str, ...] = ()
+    model: str | None = None
+    python: str | None = None
+    baseline: Path | str | None = None  # a saved report, or a git ref
+    baseline_setup: str | None = None
+    fail_on: FailOn = FailOn.PR_NEEDS_REWORK
+    runs_per_case: int | None = None
+    workers: int | None = None
+    evaluator_concurrency: int | None = None
+    max_requests: int = 32
+    max_cost: float | None = None
+    prices: dict[str, Price] = field(factory=dict)
+    timeout: float = 300
+    serial: bool = False
+    comment_mode: CommentMode = CommentMode.REPLACE
+    gate_policy: Path | None = None
+    lockfile: Path | None = None
+    staleness: Path | None = None
+    accept_label: str | None = None
+    save_report: Path | None = None
+    json: Path | None = None
+    markdown: Path | None = None
+    junit: Path | None = None
+    html: Path | None = None
+    cache_dir: Path | None = None
+    no_cache: bool = False
+    shard: Shard | None = None
+    from_shards: Path | None = None
+    audit: bool = False
+    audit_seconds: float = 60

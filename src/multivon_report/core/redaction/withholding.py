@@ -1,0 +1,49 @@
+"""What of a suite's and its trials' text may be shown or stored."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+
+from attrs import evolve
+
+from multivon_report.core.model.suite import EvaluatorId, Side, Suite
+from multivon_report.core.model.text import shorten
+from multivon_report.core.model.trial import ERROR, PASSED, SKIPPED, Trial
+from multivon_report.core.redaction.masking import mask
+
+LONGEST_TEXT = 4000
+WITHHELD = "[withheld: did not pass a PII evaluator]"
+
+
+def excerpt(text: str) -> str:
+    """The text, masked and cut to size. Masked first, so that no half of a secret is left."""
+    return shorten(mask(text[: 16 * LONGEST_TEXT]), LONGEST_TEXT)
+
+
+def redact_suite(suite: Suite) -> Suite:
+    cases = (
+        evolve(c, input=excerpt(c.input), id=excerpt(c.id), tags=tuple(map(excerpt, c.tags)))
+        for c in suite.cases
+    )
+    return evolve(suite, name=excerpt(suite.name), cases=tuple(cases))
+
+
+def trial_redactor(pii_checks: Mapping[Side, Sequence[EvaluatorId]]) -> Callable[[Trial], Trial]:
+    """Masks a trial's text, and withholds it unless each of its side's PII checks cleared it."""
+    masked = cache(excerpt)  # the runs of a case often say the same
+
+    def redact(trial: Trial) -> Trial:
+        checks = pii_checks[trial.request.side]
+        cleared = all(trial.outcome(check) in (PASSED, SKIPPED) for check in checks)
+        grades = dict(trial.grades)
+        for evaluator, grade in trial.grades.items():
+            if grade.reason:
+                reason = masked(grade.reason)
+                # Judges quote the output, so every reason goes with it, but for an error's type.
+                if not cleared:
+                    reason = reason.partition(":")[0] if grade.outcome == ERROR else WITHHELD
+                grades[evaluator] = grade._replace(reason=reason)
+        failure = trial.failure and trial.failure._replace(text=masked(trial.failure.text))
+        output = masked(trial.output) if cleared or not trial.output else WITHHELD
+        return trial._replace(grades=grades, output=output, failure=failure, trace="")
+
+    return redact

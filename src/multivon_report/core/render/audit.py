@@ -1,0 +1,106 @@
+"""An audit's outcome, as a few lines and as a file."""
+
+import json
+
+from multivon_report.core.model.audit import AuditScope
+from multivon_report.core.model.report import CaseChange, EvaluatorRow, Report, Status, Verdict
+from multivon_report.core.render import words
+from multivon_report.core.render.words import count, quote
+from multivon_report.core.store.codec import to_data
+
+SCHEMA = "multivon-report.audit/v1"
+
+_MARKS = {"PASS": "✓", "WARN": "⚠", "BLOCK": "✗", "INCONCLUSIVE": "?"}
+_NEXT = {
+    "PASS": "push when ready; CI runs the whole suite.",
+    "WARN": "read the cases that got worse, or run the whole suite with `multivon-report`.",
+    "BLOCK": "fix the failing cases in the audit file, then audit again.",
+    "INCONCLUSIVE": "remove the cause above, then audit again.",
+}
+
+
+def audit_verdict(report: Report) -> str:
+    match report.verdict:
+        case Verdict.NEEDS_REWORK:
+            return "BLOCK"
+        case Verdict.INCONCLUSIVE:
+            return "INCONCLUSIVE"
+        case Verdict.PASS if not _drops(report):
+            return "PASS"
+    return "WARN"
+
+
+def _drops(report: Report) -> list[EvaluatorRow]:
+    rows = [row for row in report.evaluators if (row.delta_pp or 0) < 0]
+    return sorted(
+        rows, key=lambda row: (row.status is not Status.REGRESSION, not row.safety, row.delta_pp)
+    )
+
+
+def audit_json(report: Report, audit: AuditScope) -> str:
+    failing = [c for c in report.cases if c.passed is False or c.change is CaseChange.BROKE]
+    data = {
+        "schema": SCHEMA,
+        "summary": {
+            "verdict": audit_verdict(report),
+            "cases_run": report.case_count,
+            "evaluators_assessed": sum(row.rate is not None for row in report.evaluators),
+            "regressions": to_data([r for r in report.evaluators if r.status is Status.REGRESSION]),
+            "baseline_sha": report.baseline.commit or audit.base_commit or None,
+            "head_sha": report.commit or None,
+            "dirty": report.dirty,
+            "reason": report.reason,
+            "cases_left_out": audit.left_out,
+        },
+        "changed": [{"path": impact.path, "surface": impact.surface} for impact in audit.impacts],
+        "failing_cases": to_data(failing),
+    }
+    return json.dumps(data, indent=1, ensure_ascii=False) + "\n"
+
+
+def audit_lines(report: Report, audit: AuditScope, path: str) -> list[str]:
+    verdict, drops = audit_verdict(report), _drops(report)
+    reason = (
+        "A drop within noise."
+        if verdict == "WARN" and report.verdict is Verdict.PASS
+        else report.reason
+    )
+    ran = f"Ran: {report.case_count:,} of {count(audit.suite_size, 'case')}"
+    if audit.widened:
+        ran += ", widened after a drop"
+    if audit.left_out:
+        ran += f", {audit.left_out:,} left out for time (--audit-seconds)"
+    failing_new = sum(
+        c.passed is False and c.change in (CaseChange.ADDED, CaseChange.EDITED)
+        for c in report.cases
+    )
+    notes = [f"{count(failing_new, 'added or edited case')} failed."] if failing_new else []
+    notes += report.notes
+    return [
+        f"{_MARKS[verdict]} eval-audit {verdict}: {reason}",
+        f"Changed: {_surfaces(audit)}{' (with uncommitted edits)' if report.dirty else ''}",
+        f"{ran} · {words.baseline(report.baseline)} · cost {words.cost(report)}",
+        *map(_drop_line, drops[:3]),
+        *notes[:2],
+        f"Audit file: {path}",
+        f"Next: {_NEXT[verdict]}",
+    ]
+
+
+def _surfaces(audit: AuditScope) -> str:
+    names: dict[str, list[str]] = {}
+    for impact in audit.impacts:
+        names.setdefault(impact.surface, []).extend(sorted(impact.tools) or [impact.path])
+    listed = (
+        f"{surface} ({', '.join(map(quote, found[:3]))}{', …' if len(found) > 3 else ''})"
+        for surface, found in names.items()
+    )
+    return "; ".join(listed) or "nothing that the suite uses"
+
+
+def _drop_line(row: EvaluatorRow) -> str:
+    low, high = row.delta_interval_pp or (None, None)
+    return (
+        f"{quote(row.name)}: {row.status}, {words.points(row.delta_pp)} "
+        f"(95% CI {words.points(low)} to {words.points(high)}), p = {words.p_value(row.p_value)}"
+    )

@@ -1,0 +1,141 @@
+"""The sentence for each finding."""
+
+from collections.abc import Sequence
+
+from multivon_report.core.model import findings
+from multivon_report.core.model.findings import DefinitionChange, Finding
+from multivon_report.core.model.suite import Side
+from multivon_report.core.redaction.withholding import excerpt
+from multivon_report.core.render import words
+from multivon_report.core.render.words import count, quote
+
+_READABLE_PARTS = ("class", "threshold", "judge", "calibrated threshold")  # the rest are digests
+
+
+def sentences(found: Sequence[Finding]) -> str:
+    """The first two, and how many more there are."""
+    worded = list(dict.fromkeys(map(sentence, found)))
+    more = f" And {len(worded) - 2} more." if len(worded) > 2 else ""
+    return " ".join(worded[:2]) + more
+
+
+def sentence(finding: Finding) -> str:
+    match finding:
+        case findings.Regressed(name, delta_pp, p_value, confirmation):
+            return (
+                f"{quote(name)} regressed by {abs(delta_pp):.1f}pp, "
+                f"p = {words.p_value(p_value)}{words.confirmation(confirmation)}."
+            )
+        case findings.Broke(name, cases, fixed, confirmation):
+            others = f" and was fixed on {fixed}" if fixed else ""
+            outcome = words.confirmation(confirmation)
+            return f"{quote(name)} broke on {count(cases, 'case')}{others}{outcome}."
+        case findings.Crashes(cases, cause):
+            return (
+                f"The model function now fails on {count(cases, 'case')} that the baseline "
+                f"answered: {quote(cause)}."
+            )
+        case findings.EvaluatorRemoved(name):
+            return f"{quote(name)} was removed."
+        case findings.EvaluatorRedefined(name, changes):
+            return f"{quote(name)} was redefined ({', '.join(_changes(changes)[:3])})."
+        case findings.CasesDropped(dropped, total):
+            return f"{dropped} of {total} cases were removed or edited."
+        case findings.SuiteDrifted() | findings.EvaluatorDrifted():
+            return " ".join(f"The lock drifted: {line}." for line in drift_lines(finding))
+        case findings.Figure(measure, subject, value):
+            return _figure(measure, _of(subject), value)
+        case findings.PassRateChange(subject, delta_pp, cases, confirmation):
+            return (
+                f"The pass rate{_of(subject)} changed by {words.points(delta_pp)} over "
+                f"{count(cases, 'paired case')}{words.confirmation(confirmation)}."
+            )
+    return _problem(finding) or _note(finding)
+
+
+def _problem(finding: Finding) -> str:
+    match finding:
+        case findings.CasesLost(names, lost, kept, side, cause):
+            return (
+                f"{', '.join(map(quote, names))} lost {lost} of {lost + kept} cases to errors or "
+                f"new skips on the {side}{f': {quote(cause)}' if cause else ''}."
+            )
+        case findings.NothingMeasured():
+            return "Nothing was measured: every evaluator skipped every case."
+        case findings.NothingInCommon(what):
+            return f"No {what} is the same on both sides, so nothing could be compared."
+        case findings.RerunsFailed():
+            return "An alarm could be neither confirmed nor cleared: most of its reruns failed."
+        case findings.RuleLacksCases(rule):
+            return f"Cases that the rule {quote(rule)} needs ended in errors."
+        case findings.SideFailed(side, cause):
+            verb = "finish" if side is Side.HEAD else "run"
+            return f"The {side} could not {verb}: {quote(excerpt(cause), 400)}."
+        case findings.BudgetSpent(usd):
+            return f"The budget of `{words.dollars(usd)}` ran out. Raise `--max-cost`."
+        case findings.BudgetBlind(role, None):
+            return (
+                f"`--max-cost` cannot be kept: the {role} makes calls that we cannot see. "
+                "Use the OpenAI or Anthropic SDK for them, or drop the cap."
+            )
+        case findings.BudgetBlind(_, str(model)):
+            return (
+                f"`--max-cost` cannot be kept: {quote(excerpt(model))} has no known price. "
+                "Give one with `--prices MODEL=IN/OUT`."
+            )
+    return ""
+
+
+def _note(finding: Finding) -> str:
+    match finding:
+        case findings.Worded(text):
+            return text
+        case findings.ErrorsLeftOut(trials, cause):
+            return f"Errors in {count(trials, 'trial')} of the head are left out: {quote(cause)}."
+        case findings.NotReproduced(subject, delta_pp):
+            return (
+                f"The change of {words.points(delta_pp)} in the pass rate{_of(subject)} did not "
+                "reproduce on fresh runs."
+            )
+        case findings.GateFileEdited(what, name):
+            return f"This change edits the {what} {quote(name)}. The base's version was used."
+    raise TypeError(f"{finding!r} has no sentence")
+
+
+def drift_lines(finding: Finding) -> list[str]:
+    match finding:
+        case findings.SuiteDrifted(DefinitionChange("name", before, after)):
+            return [excerpt(f"suite name {quote(before)} → {quote(after)}")]
+        case findings.SuiteDrifted(DefinitionChange("count", before, after)):
+            return [f"cases {before} → {after}"]
+        case findings.EvaluatorDrifted(name, added, removed, changes):
+            how = ["added"] if added else ["removed"] if removed else _changes(changes)
+            return [f"{quote(name)} {change}" for change in how]
+    return ["a case's input, expected output or context, or the order of cases"]
+
+
+def _of(subject: str | None) -> str:
+    return f" of {quote(subject)}" if subject else ""
+
+
+def _changes(changes: Sequence[DefinitionChange]) -> list[str]:
+    return [
+        excerpt(f"{change.part} {quote(change.before, 60)} → {quote(change.after, 60)}")
+        if change.part in _READABLE_PARTS
+        else quote(excerpt(change.part), 60)
+        for change in sorted(changes, key=lambda change: change.part not in _READABLE_PARTS)
+    ]
+
+
+def _figure(measure: str, of_subject: str, value: float) -> str:
+    match measure.rpartition(".")[2]:
+        case "pass_rate":
+            return f"The pass rate{of_subject} is {words.percent(value)}."
+        case "p_value":
+            return f"The p-value{of_subject} is {words.p_value(value)}."
+        case "cost_usd":
+            return f"The job cost `{words.dollars(value)}`."
+        case "cost_delta_x":
+            return f"A trial costs {value:.2f}× what it did."
+        case how:
+            return f"Staleness: {count(int(value), 'prompt')} {how}."

@@ -1,0 +1,248 @@
+"""One side's workers. The pool outlives them, since they may hang or die."""
+
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import cached_property
+
+from multivon_report.core.model.settings import Settings
+from multivon_report.core.model.suite import FileUse, Side
+from multivon_report.core.model.trial import Failure, Purpose, Trial, TrialRequest
+from multivon_report.core.redaction.masking import learn_environment, learn_secrets
+from multivon_report.core.runner.assignment import unanswered
+from multivon_report.core.runner.checkout import Checkout, SideFailed
+from multivon_report.core.runner.connection import Connection, State
+from multivon_report.core.runner.description import Description, read_description
+from multivon_report.core.runner.host import Event, Exited, Host, Process
+from multivon_report.core.runner.isolation import check_isolation
+from multivon_report.core.runner.traffic.asker import Asker, Peer
+from multivon_report.core.runner.traffic.control import Traffic
+from multivon_report.core.worker import protocol
+
+_MOST_RESTARTS = 40
+_MOST_RESTARTS_WITH_NO_ANSWER = 4
+_SHORTEST_LOAD_SECONDS = 60
+_QUIT_SECONDS = 5
+
+
+class Pool:
+    """Hands queued requests to workers, and gives every one of them a Trial in `finished`."""
+
+    def __init__(
+        self,
+        side: Side,
+        open_checkout: Callable[[], Checkout],
+        settings: Settings,
+        host: Host,
+        traffic: Traffic,
+    ) -> None:
+        self.side, self._open_checkout, self._settings = side, open_checkout, settings
+        self._host, self._traffic = host, traffic
+        self.connections: dict[Process, Connection] = {}
+        self.finished: list[Trial] = []
+        self.descriptions: list[Description] = []  # of the first load and the latest
+        self.failure = ""
+        self.files = FileUse()
+        self.questions: dict[str, Sequence[str]] = {}  # add_check's, by evaluator
+        self.scanned: protocol.Scanned | None = None
+        self._queue: deque[TrialRequest] = deque()
+        self._deferred: deque[TrialRequest] = deque()  # until the queue is empty
+        self._suspects: set[str] = set()  # cases that were under way when a worker died
+        self._restarts = 0
+        self._ever_answered = False
+
+    @cached_property
+    def checkout(self) -> Checkout:
+        """Made only when this side's code must really run."""
+        return self._open_checkout()
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._queue or self._deferred or any(c.open for c in self.connections.values()))
+
+    def in_state(self, *states: State) -> list[Connection]:
+        return [c for c in self.connections.values() if c.state in states]
+
+    def start_worker(self) -> None:
+        settings = self._settings
+        try:
+            checkout = self.checkout
+        except SideFailed as failure:
+            self.fail(str(failure))
+            return
+        process = self._host.start(checkout)
+        self.connections[process] = Connection(process)
+        process.send(
+            protocol.Load(
+                str(checkout.root),
+                str(checkout.head_root),
+                str(checkout.suite),
+                list(settings.suite_args),
+                settings.model,
+                settings.workers,
+                settings.evaluator_concurrency,
+                settings.max_requests,
+            )
+        )
+
+    def submit(self, requests: Iterable[TrialRequest]) -> None:
+        self._queue += requests
+        for connection in self.in_state(State.READY):
+            connection.enter(
+                State.LOADED
+            )  # so that an evaluator that failed to prepare tries again
+
+    def feed(self) -> None:
+        """Gives the workers as much as they have room for, starting one if there is none."""
+        if reason := self.failure or self._traffic.stop_reason(self.side):
+            failure = Failure(reason)
+            self.finished += [unanswered(r, failure) for r in (*self._queue, *self._deferred)]
+            self._queue, self._deferred = deque(), deque()
+        if not (self._queue or self._deferred):
+            return
+        if not self.connections:
+            self.start_worker()
+        for connection in self.in_state(State.LOADED):
+            names = (evaluator.name for evaluator in self.descriptions[0].suite.evaluators)
+            questions = [list(self.questions.get(name, ())) for name in names]
+            connection.enter(State.PREPARING, protocol.Prepare(questions))
+        for connection in self.in_state(State.READY):
+            self._feed(connection)
+
+    def _feed(self, connection: Connection) -> None:
+        room = connection.room(self._host.now())
+        while room > 0 and self._queue:
+            request = self._queue.popleft()
+            if request.case.key in self._suspects or self._used_up(connection, request):
+                self._deferred.append(request)
+            else:
+                self._assign(connection, request)
+                room -= 1
+        while self._deferred and not (self._queue or connection.open):
+            if self._used_up(connection, self._deferred[0]):
+                self._queue, self._deferred = self._deferred, deque()
+                connection.enter(State.QUITTING, protocol.Quit())
+                return
+            # One at a time, so that the next death has one culprit.
+            self._assign(connection, self._deferred.popleft())
+
+    def _used_up(self, connection: Connection, request: TrialRequest) -> bool:
+        """A suite that brings its outputs along has one for each case and load."""
+        recorded = self.descriptions[0].recorded and not request.regrade
+        return recorded and request.case.key in connection.answered_cases
+
+    def _assign(self, connection: Connection, request: TrialRequest) -> None:
+        if connection.knows(request):
+            connection.assign(request)
+        else:
+            failure = Failure("The case is missing from a second load of the suite")
+            self.finished.append(unanswered(request, failure))
+
+    def handle(self, connection: Connection, event: Event) -> None:
+        match event:
+            case protocol.Started() | protocol.Answered() | protocol.Graded():
+                if trial := connection.note(event, self._host.now()):
+                    self._ever_answered |= not trial.failure
+                    self.finished.append(trial)
+            case protocol.Described():
+                self._described(connection, read_description(event, self.side))
+            case protocol.Prepared():
+                names = (evaluator.name for evaluator in self.descriptions[0].suite.evaluators)
+                self.questions = dict(zip(names, event.questions, strict=True))
+                connection.enter(State.READY)
+            case protocol.FilesUsed():
+                self.files |= FileUse(*map(tuple, (event.imported, event.opened, event.listed)))
+                if problem := check_isolation(event, self.checkout):
+                    self.fail(problem)
+            case protocol.Secrets():
+                learn_environment(event.env)
+                learn_secrets(event.values)
+            case protocol.Scanned():
+                self.scanned = event
+                connection.enter(State.LOADED)
+            case protocol.LoadFailed():
+                self.fail(event.error)
+            case protocol.Finished():
+                self._lost(connection, Exited("stopped early"))
+            case Exited():
+                self._lost(connection, event)
+            case _:
+                number = getattr(event, "trial", None)
+                trial_open = connection.open.get(-1 if number is None else number)
+                confirming = bool(trial_open and trial_open.request.purpose is Purpose.CONFIRMATION)
+                asker = Asker(connection.process, self.side, number, confirming)
+                self._traffic.handle(asker, event)
+
+    def _described(self, connection: Connection, description: Description) -> None:
+        self.descriptions[1:] = [description]
+        connection.loaded(description)
+        if description.suite.evaluator_ids != self.descriptions[0].suite.evaluator_ids:
+            self.fail("its evaluators differ from one load to the next")
+
+    def _lost(self, connection: Connection, exited: Exited) -> None:
+        cause = f"its process {exited.how}: {exited.last_words}"
+        if connection.state is State.LOADING:
+            self.fail(cause)
+        elif connection.state in (State.QUITTING, State.SCANNING):
+            self.scanned = self.scanned or protocol.Scanned(error=cause)
+            self._remove(connection)
+        else:
+            under_way = connection.under_way
+            if len(under_way) == 1:
+                failure = Failure(f"The suite's process {exited.how}", crashed=True)
+                self.finished.append(connection.finish(under_way.popitem()[0], failure))
+            self._suspects |= {assignment.request.case.key for assignment in under_way.values()}
+            self._replace(connection)
+
+    def pass_time(self, seconds: float, waiting: Collection[tuple[Peer, int | None]]) -> None:
+        """Time that a trial spends `waiting` in our queues does not count."""
+        timeout = self._settings.timeout
+        for process, connection in list(self.connections.items()):
+            for number, assignment in connection.under_way.items():
+                assignment.seconds += 0 if (process, number) in waiting else seconds
+                if assignment.seconds > timeout:
+                    text = f"The trial took over {timeout:g} seconds (--timeout)"
+                    self.finished.append(connection.finish(number, Failure(text, crashed=True)))
+                    connection.enter(State.DRAINING)
+            if not (connection.under_way or (process, None) in waiting):
+                connection.silence += seconds
+                self._check_silence(connection)
+
+    def _check_silence(self, connection: Connection) -> None:
+        patience = max(self._settings.timeout, _SHORTEST_LOAD_SECONDS)
+        silent = f"it was silent for {patience:g} seconds. Raise --timeout"
+        state = connection.state
+        if state is State.DRAINING:
+            self._replace(connection)
+        elif state is State.QUITTING and connection.silence > _QUIT_SECONDS:
+            self._remove(connection)
+        elif connection.silence <= patience:
+            return
+        elif state is State.SCANNING:
+            self.scanned = protocol.Scanned(error=silent)
+            self._remove(connection)
+        elif state is State.PREPARING:
+            self.fail("its evaluators did not finish preparing. Raise --timeout")
+        elif state is State.LOADING or connection.open:
+            self.fail(silent)
+
+    def _replace(self, connection: Connection) -> None:
+        self._remove(connection)
+        self._restarts += 1
+        most = _MOST_RESTARTS if self._ever_answered else _MOST_RESTARTS_WITH_NO_ANSWER
+        if self._restarts >= most:
+            self.fail(f"its process hung or died {self._restarts} times")
+
+    def _remove(self, connection: Connection) -> None:
+        """Kills the worker, and queues its open trials again."""
+        if self.connections.pop(connection.process, None):
+            connection.process.kill()
+            self._traffic.drop(connection.process)
+            self._queue.extendleft(reversed([trial.request for trial in connection.open.values()]))
+
+    def fail(self, reason: str) -> None:
+        self.failure = self.failure or reason
+        self.kill()
+
+    def kill(self) -> None:
+        for connection in list(self.connections.values()):
+            self._remove(connection)

@@ -1,0 +1,113 @@
+"""Turns requests into trials."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from multivon_report.core.model.settings import Settings
+from multivon_report.core.model.suite import Side
+from multivon_report.core.model.trial import Trial, TrialRequest
+from multivon_report.core.runner.checkout import Checkout
+from multivon_report.core.runner.connection import State
+from multivon_report.core.runner.host import Host
+from multivon_report.core.runner.pool import Pool
+from multivon_report.core.runner.traffic.budget import Budget
+from multivon_report.core.runner.traffic.control import Traffic
+from multivon_report.core.worker import protocol
+
+_TICK_SECONDS = 0.05
+_LONGEST_TICK = 1.0  # a longer one was our own doing, such as making a worktree
+
+
+class Runner:
+    """Drives a pool of workers for each suite and side, on one thread and with one budget.
+
+    With --serial, only one pool has a worker alive at a time.
+    """
+
+    def __init__(self, host: Host, settings: Settings) -> None:
+        self._host, self._settings = host, settings
+        shards = settings.shard.count if settings.shard else 1
+        self.budget = Budget(settings.max_cost and settings.max_cost / shards)
+        self._traffic = Traffic(settings.max_requests, self.budget, settings.prices, host.now)
+        self._pools: dict[tuple[str, Side], Pool] = {}
+        self._last_tick = host.now()
+
+    def add_pool(self, suite: str, side: Side, open_checkout: Callable[[], Checkout]) -> Pool:
+        pool = Pool(side, open_checkout, self._settings, self._host, self._traffic)
+        self._pools[suite, side] = pool
+        return pool
+
+    def load(self, pools: Sequence[Pool]) -> None:
+        """Afterwards each pool has described its suite, or has a failure."""
+        for group in self._groups(pools):
+            for pool in group:
+                if not (pool.connections or pool.failure):
+                    pool.start_worker()
+            self._wait_out(group, State.LOADING)
+
+    def run(self, requests: Iterable[TrialRequest]) -> Iterator[Trial]:
+        """A trial for each request, as it finishes. What could not be run has a failure."""
+        by_pool: dict[Pool, list[TrialRequest]] = {}
+        for request in requests:
+            by_pool.setdefault(self._pools[request.suite, request.side], []).append(request)
+        self._traffic.try_again()
+        for group in self._groups(list(by_pool)):
+            for pool in group:
+                pool.submit(by_pool[pool])
+            while True:
+                for pool in group:
+                    pool.feed()
+                    finished, pool.finished = pool.finished, []
+                    yield from finished
+                if not any(pool.busy for pool in group):
+                    break
+                self._turn()
+
+    def scan(self, pool: Pool, scan: protocol.Scan) -> protocol.Scanned:
+        self._wait_out([pool], State.DRAINING, State.QUITTING, State.PREPARING)
+        self.load([pool])
+        pool.scanned = None
+        for connection in pool.in_state(State.LOADED, State.READY)[:1]:
+            connection.enter(State.SCANNING, scan)
+        self._wait_out([pool], State.SCANNING)
+        return pool.scanned or protocol.Scanned(error=pool.failure)
+
+    def stop(self, pools: Iterable[Pool] | None = None) -> None:
+        """Ends the workers, and lets the suites' scripts clean up."""
+        pools = list(self._pools.values() if pools is None else pools)
+        for pool in pools:
+            for connection in pool.in_state(State.LOADED, State.READY):
+                connection.enter(State.QUITTING, protocol.Quit())
+        self._wait_out(pools, State.QUITTING)
+        for pool in pools:
+            pool.kill()
+
+    def kill(self) -> None:
+        for pool in self._pools.values():
+            pool.kill()
+
+    def _groups(self, pools: Sequence[Pool]) -> Iterator[Sequence[Pool]]:
+        """The pools that may work at the same time."""
+        if not self._settings.serial:
+            yield pools
+            return
+        for pool in sorted(pools, key=lambda pool: not pool.connections):
+            self.stop(other for other in self._pools.values() if other is not pool)
+            yield [pool]
+
+    def _wait_out(self, pools: Sequence[Pool], *states: State) -> None:
+        while any(pool.in_state(*states) for pool in pools):
+            self._turn()
+
+    def _turn(self) -> None:
+        """Handles what the workers have said, and the time that has passed."""
+        pools = self._pools.values()
+        for process, event in self._host.receive(_TICK_SECONDS):
+            for pool in pools:
+                if connection := pool.connections.get(process):
+                    pool.handle(connection, event)
+        self._traffic.grant()
+        if (seconds := self._host.now() - self._last_tick) >= _TICK_SECONDS:
+            self._last_tick += seconds
+            waiting = self._traffic.waiting()
+            for pool in pools:
+                pool.pass_time(min(seconds, _LONGEST_TICK), waiting)

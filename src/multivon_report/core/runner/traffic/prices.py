@@ -1,0 +1,50 @@
+"""What one call to a provider costs."""
+
+import contextlib
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+from multivon_report.core.model.settings import Price
+from multivon_report.core.model.trial import Usage
+
+
+def _api_of(path: str, billing: Mapping[str, Any]) -> tuple[str, str]:
+    """The provider and flavour whose reply format this endpoint has, whoever serves it."""
+    if "usageMetadata" in billing:
+        return "google", "default"
+    for ending, api in {
+        "/messages": ("anthropic", "default"),
+        "/responses": ("openai", "responses"),
+        "/embeddings": ("openai", "embeddings"),
+    }.items():
+        if path.endswith(ending):
+            return api
+    return "openai", "chat"
+
+
+def price_call(
+    host: str, path: str, model: str, billing: Mapping[str, Any], prices: Mapping[str, Price]
+) -> Usage:
+    """Its `usd` is None when the model's price or the reply's usage is unknown."""
+    import genai_prices  # slow to import, and a job with no paid call never needs it
+
+    own = prices.get(model) or prices.get(billing.get("model", ""))
+    provider, flavor = _api_of(path, billing)
+    # Without the model's name, which the extractor would insist on knowing.
+    reply = {key: value for key, value in billing.items() if key.startswith("usage")}
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            usage = genai_prices.extract_usage(reply, provider_id=provider, api_flavor=flavor).usage
+        except (LookupError, TypeError, ValueError):
+            return Usage(1, 0.0 if own == Price(0, 0) else None)
+        tokens = int(usage.input_tokens or 0), int(usage.output_tokens or 0)
+        if own:
+            return Usage(1, (tokens[0] * own.input + tokens[1] * own.output) / 1e6, *tokens)
+        # The reply names the real model behind an alias or an Azure deployment.
+        for name in dict.fromkeys((billing.get("model", model), model)):
+            for url in (host + path, None):
+                with contextlib.suppress(LookupError, TypeError, ValueError):
+                    price = genai_prices.calc_price(usage, name, provider_api_url=url)
+                    return Usage(1, float(price.total_price), *tokens)
+    return Usage(1, None, *tokens)

@@ -1,0 +1,98 @@
+"""Spends the job's money, and hands on what it bought with the text already redacted."""
+
+import os
+from collections.abc import Iterator, Sequence
+
+from attrs import evolve, field, frozen
+
+from multivon_report.core.analysis.drift import lock_drift
+from multivon_report.core.analysis.evidence import JobFacts
+from multivon_report.core.analysis.plan import Plan
+from multivon_report.core.model.audit import AuditScope
+from multivon_report.core.model.findings import Finding
+from multivon_report.core.model.report import PromptChange, Spend, Staleness
+from multivon_report.core.model.text import shorten
+from multivon_report.core.model.trial_log import TrialLog
+from multivon_report.core.redaction.masking import mask
+from multivon_report.core.redaction.withholding import excerpt
+from multivon_report.core.render.words import quote
+from multivon_report.core.runner.traffic.budget import UNOBSERVED
+from multivon_report.core.sampling.first_pass import first_pass
+from multivon_report.core.sampling.follow_up import confirm_alarms, measure_stored_again
+from multivon_report.core.stages.prompts import changed_prompts
+from multivon_report.core.stages.redact import redacted
+from multivon_report.core.stages.testbed import Testbed
+from multivon_report.core.worker import protocol
+
+_LONGEST_STALENESS = 20_000
+
+
+@frozen
+class Measurement:
+    """All that a job measured. Nothing after this starts a worker or spends money."""
+
+    plan: Plan
+    log: TrialLog
+    facts: JobFacts
+    spend: Spend = field(factory=Spend)
+    notes: Sequence[str] = ()
+    changed_prompts: tuple[PromptChange, ...] = ()
+    audit: AuditScope | None = None
+
+
+def measure_suite(testbed: Testbed) -> Measurement:
+    testbed.load_head(with_baseline=True)
+    testbed.sample(first_pass(testbed.load_baseline(), testbed.log))
+    return follow_up(testbed)
+
+
+def follow_up(
+    testbed: Testbed, problems: Sequence[Finding] = (), needs_pairs: bool = True
+) -> Measurement:
+    """Takes a job from the end of its first pass to its Measurement."""
+    plan, log, inputs = testbed.plan(), testbed.log, testbed.inputs
+    if not (problems or testbed.problems()):
+        testbed.sample(measure_stored_again(plan, log))
+    testbed.sample(confirm_alarms(plan, log))
+    problems = [*problems, *testbed.problems()]  # before the scans, whose failure changes nothing
+    prompts: tuple[PromptChange, ...] = ()
+    if inputs.repo and inputs.source.suite:
+        commit = inputs.source.baseline.commit
+        used = sorted(testbed.head.files.read & {*inputs.changed_since(commit)})
+        prompts = changed_prompts(inputs.repo, commit, used, testbed.scan)
+    drift = lock_drift(inputs.lock, plan.head) if inputs.lock else None
+    facts = JobFacts(problems, None, drift, _staleness(testbed), needs_pairs)
+    return evolve(measurement_so_far(testbed, facts), changed_prompts=prompts)
+
+
+def measurement_so_far(testbed: Testbed, facts: JobFacts) -> Measurement:
+    spend = testbed.runner.budget.spend()
+    spend = evolve(spend, lines=tuple(evolve(ln, model=excerpt(ln.model)) for ln in spend.lines))
+    plan, log = redacted(testbed.plan(), testbed.log)
+    facts = evolve(facts, cost_usd=spend.usd)
+    return Measurement(plan, log, facts, spend, list(_notes(testbed, spend)))
+
+
+def _staleness(testbed: Testbed) -> Staleness | None:
+    if not (folder := testbed.inputs.settings.staleness):
+        return None
+    scanned = testbed.scan(protocol.Scan(staleness=str(folder)))
+    text = scanned.text or f"The scan failed, which changes nothing: {scanned.error}"
+    text = shorten(mask(text.replace(f"{testbed.inputs.root}{os.sep}", "")), _LONGEST_STALENESS)
+    return Staleness(text, *map(scanned.counts.get, ("changed", "added", "removed")))
+
+
+def _notes(testbed: Testbed, spend: Spend) -> Iterator[str]:
+    inputs, description = testbed.inputs, testbed.head.descriptions[0]
+    same_commit = inputs.source.suite and inputs.source.baseline.commit == inputs.commit
+    if same_commit and not inputs.changed_since(inputs.commit):
+        yield "The baseline is this very commit, unedited. Choose another with `--baseline`."
+    if description.run_calls > 1:
+        yield "The suite file has several `run` calls. Only the first one reached is gated."
+    if description.traced and (inputs.settings.workers or 1) > 1:
+        yield "A tracer follows one call at a time, so `--workers` was not applied."
+    unknown = {line.model for line in spend.lines if line.usd is None}
+    if UNOBSERVED in unknown:
+        yield "The cost is unknown: the suite makes calls or starts programs that we cannot meter."
+    if models := ", ".join(map(quote, sorted(unknown - {UNOBSERVED}))):
+        yield f"The cost is unknown: calls of {models} lack a price or a usage. See `--prices`."

@@ -1,0 +1,180 @@
+"""All that a job reads before it starts a worker, so that a mistake costs nothing."""
+
+import time
+from pathlib import Path
+
+from attrs import evolve, frozen
+
+from multivon_report.core.git import history
+from multivon_report.core.git.base import BaseCommit
+from multivon_report.core.git.discovery import find_suite, suite_at
+from multivon_report.core.git.repository import Repo
+from multivon_report.core.model.audit import AUDIT_FOLDERS
+from multivon_report.core.model.change import Change
+from multivon_report.core.model.errors import UserError
+from multivon_report.core.model.findings import Finding
+from multivon_report.core.model.policy import Policy
+from multivon_report.core.model.report import Baseline, BaselineKind
+from multivon_report.core.model.results import Results
+from multivon_report.core.model.settings import Settings
+from multivon_report.core.model.suite import Lock, Side
+from multivon_report.core.policy.file import MAX_POLICY_BYTES, parse_policy, read_policy
+from multivon_report.core.policy.rules import DEFAULT_POLICY
+from multivon_report.core.render.words import quote
+from multivon_report.core.store.engine_lock import read_lock
+from multivon_report.core.store.files import check_writable
+from multivon_report.core.store.saved_run import MAX_RUN_BYTES, parse_results
+
+_COMMITTED_BASELINE = "baseline_report.json"
+
+
+@frozen
+class Source:
+    """Where the baseline comes from."""
+
+    baseline: Baseline
+    saved: Results | None = None
+    suite: str = ""  # its path at the commit, for a baseline that we run
+
+
+@frozen
+class Inputs:
+    """The settings, resolved against the repository."""
+
+    settings: Settings
+    change: Change
+    repo: Repo | None
+    root: Path
+    suite: Path
+    commit: str = ""
+    source: Source = Source(Baseline(BaselineKind.NONE, ""))
+    policy: Policy = DEFAULT_POLICY
+    lock: Lock | None = None
+    notes: tuple[Finding, ...] = ()
+    diff_base: str = ""  # the commit that an audit takes its diff from
+
+    @property
+    def suite_path(self) -> str:
+        return self.suite.relative_to(self.root).as_posix()
+
+    @property
+    def env_folders(self) -> list[Path]:
+        """Where a suite's `.env` may be."""
+        folders = {
+            f
+            for start in (self.suite.parent, self.settings.project)
+            for f in (start, *start.parents)
+        }
+        return sorted(folder for folder in folders if folder.is_relative_to(self.root))
+
+    def changed_since(self, commit: str) -> list[str]:
+        """Leaves out what we write ourselves."""
+        if self.repo is None or not commit:
+            return []
+        settings = self.settings
+        ours = [*output_paths(settings), settings.cache_dir, settings.from_shards]
+        ours += [settings.project / folder for folder in AUDIT_FOLDERS]
+        names = [self.repo.relative(path.resolve()) for path in ours if path]
+        prefixes = tuple(f"{name}/" for name in names if name)
+        return [p for p in self.repo.changed_since(commit) if not f"{p}/".startswith(prefixes)]
+
+
+def output_paths(settings: Settings) -> list[Path]:
+    paths = (settings.json, settings.markdown, settings.junit, settings.html, settings.save_report)
+    return [path for path in paths if path]
+
+
+def resolve(settings: Settings, base: BaseCommit) -> Inputs:
+    for path in output_paths(settings):
+        check_writable(path)
+    if settings.staleness and not settings.staleness.is_dir():
+        raise UserError(
+            f"--staleness {settings.staleness} is not a folder. Give the repository's path."
+        )
+    repo = base.repo
+    suite = find_suite(settings.project, settings.suite).resolve()
+    root = repo.root if repo else settings.project
+    if not suite.is_relative_to(root):
+        raise UserError(
+            f"The suite {suite} is outside {root}. Move it in, so that it has a baseline."
+        )
+    if settings.audit:
+        settings = _for_an_audit(settings, repo)
+    source = _source(settings, base, suite.relative_to(root).as_posix())
+    policy = _policy(settings.gate_policy, base) if settings.gate_policy else DEFAULT_POLICY
+    lock = read_lock(settings.lockfile) if settings.lockfile else None
+    commit = (repo and repo.commit("HEAD")) or ""
+    diff_base = source.baseline.commit if source.suite else ""
+    if settings.audit and not diff_base and base.found:
+        diff_base = base.found[0]
+    return Inputs(
+        settings,
+        base.change,
+        repo,
+        root,
+        suite,
+        commit,
+        source,
+        policy,
+        lock,
+        tuple(base.notes),
+        diff_base,
+    )
+
+
+def _for_an_audit(settings: Settings, repo: Repo | None) -> Settings:
+    """An audit saves time by using a committed baseline, if there is one."""
+    if repo is None:
+        raise UserError("--audit reads the change from git. Run it in a checkout, or drop --audit.")
+    for home in (
+        () if settings.baseline else (settings.project, settings.project / "evals", repo.root)
+    ):
+        path = home / _COMMITTED_BASELINE
+        if repo.paths("ls-files", "--", repo.relative(path) or _COMMITTED_BASELINE):
+            return evolve(settings, baseline=path)
+    return settings
+
+
+def _policy(path: Path, base: BaseCommit) -> Policy:
+    if path.is_file():  # a broken edit must not land, even though it does not count yet
+        read_policy(path)
+    return parse_policy(base.read(path, "policy", MAX_POLICY_BYTES), path.name)
+
+
+def saved_baseline(path: Path, saved: Results) -> Baseline:
+    created = saved.suite.created
+    age = max(0.0, time.time() - created) if created else None
+    return Baseline(BaselineKind.SAVED, path.name, saved.suite.commit, age)
+
+
+def _none(why: str) -> Source:
+    return Source(Baseline(BaselineKind.NONE, why))
+
+
+def _source(settings: Settings, base: BaseCommit, suite: str) -> Source:
+    named, repo = settings.baseline, base.repo
+    if isinstance(named, Path):
+        first_save = named == settings.save_report and not named.exists()
+        if first_save and base.base_version(named, MAX_RUN_BYTES) is None:
+            return _none(f"this run saves the first {quote(named.name)}")
+        raw = base.read(named, "baseline", MAX_RUN_BYTES)
+        saved = parse_results(raw, f"The saved run {named}", Side.BASELINE)
+        return Source(saved_baseline(named, saved), saved)
+    if repo is None:
+        if settings.save_report and not (named or base.change.base_commit):
+            return _none("this folder is not a git checkout")
+        raise UserError(
+            f"{settings.project} is not a git checkout, so there is no baseline to run. Save one "
+            "with --save-report FILE.json, then pass it as --baseline."
+        )
+    found = (history.find_commit(repo, named), named) if named else base.found
+    if found is None:
+        return _none("nothing came before this run, and `--baseline` is not set")
+    commit, label = found
+    if old_path := suite_at(repo, commit, suite):
+        return Source(Baseline(BaselineKind.RUN, label, commit), suite=old_path)
+    if repo.paths("ls-files", "--others", "--ignored", "--exclude-standard", "--", suite):
+        raise UserError(
+            f"Git ignores the suite {suite}, so it can never have a baseline. Commit it."
+        )
+    return _none(f"the suite is new since {quote(label)}")

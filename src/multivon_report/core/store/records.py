@@ -1,0 +1,116 @@
+"""The shape that every stored run is checked against, whichever program wrote it."""
+
+from attrs import field, frozen
+
+from multivon_report.core.model.results import Results
+from multivon_report.core.model.suite import (
+    Case,
+    Evaluator,
+    EvaluatorId,
+    FileUse,
+    Side,
+    Suite,
+    with_keys,
+)
+from multivon_report.core.model.trial import (
+    PASSED,
+    Failure,
+    Grade,
+    Purpose,
+    Trial,
+    TrialRequest,
+    Usage,
+)
+
+MOST_RUNS = 1000
+
+
+@frozen
+class TrialRecord:
+    """`verdicts`, `scores` and `reasons` follow the order of the file's evaluators."""
+
+    verdicts: str
+    scores: list[float]
+    reasons: list[str]
+    output: str = ""
+    error: str = ""
+    crashed: bool = False
+    cost: float | None = None
+    latency_ms: float | None = None
+    usage: Usage | None = None
+    tools: tuple[str, ...] = ()
+
+
+@frozen
+class CaseRecord:
+    input: str
+    input_hash: str
+    digest: str
+    id: str
+    tags: tuple[str, ...]
+    trials: list[TrialRecord]
+    tools: tuple[str, ...] = ()
+
+
+@frozen
+class SuiteRecord:
+    name: str
+    evaluators: tuple[Evaluator, ...]
+    cases: list[CaseRecord]
+    runs_per_case: int
+    engine: str = ""
+    commit: str = ""
+    created: float | None = None
+    files: FileUse = field(factory=FileUse)
+
+
+def results_from_record(record: SuiteRecord, side: Side) -> Results:
+    """Raises ValueError if the record's parts do not fit together."""
+    cases = with_keys(
+        Case(c.input, c.input_hash, c.digest, c.id, c.tags, c.tools) for c in record.cases
+    )
+    suite = Suite(
+        side,
+        record.name,
+        record.evaluators,
+        cases,
+        record.runs_per_case,
+        record.engine,
+        record.commit,
+        record.created,
+        record.files,
+    )
+    ids = suite.evaluator_ids
+    if len(set(ids)) < len(ids) or suite.commit.strip("0123456789abcdef"):
+        raise ValueError("its evaluators or its commit are not valid")
+    if any(len(case.trials) > MOST_RUNS for case in record.cases):
+        raise ValueError(f"over {MOST_RUNS} runs of one case")
+    trials = {
+        case.key: [
+            _trial(TrialRequest("", side, case, run, ids, Purpose.STORED), trial, ids)
+            for run, trial in enumerate(stored.trials)
+        ]
+        for case, stored in zip(cases, record.cases, strict=True)
+    }
+    return Results(suite, trials)
+
+
+def _trial(request: TrialRequest, record: TrialRecord, ids: tuple[EvaluatorId, ...]) -> Trial:
+    if record.verdicts.strip("PFSE") or (record.cost or 0) < 0:
+        raise ValueError("a run's verdicts or cost are not valid")
+    columns = zip(ids, record.verdicts, record.scores, record.reasons, strict=True)
+    grades = {
+        evaluator: Grade(outcome, score, "" if outcome == PASSED else reason)
+        for evaluator, outcome, score, reason in columns
+    }
+    failure = Failure(record.error, record.crashed) if record.error else None
+    return Trial(
+        request,
+        {} if failure else grades,
+        record.output,
+        failure,
+        record.latency_ms,
+        record.cost,
+        record.usage,
+        record.tools,
+    )

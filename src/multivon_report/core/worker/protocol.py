@@ -1,0 +1,308 @@
+"""The messages between the command and a worker. Both import this module, and it imports neither.
+
+Each message is one JSON line. Cases and evaluators go by their position in the worker's suite, and
+trials by a number that the command chooses.
+"""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypedDict, get_args
+
+Role = Literal["setup", "model", "judge"]
+
+
+class CaseData(TypedDict):
+    digest: str
+    id: str
+    input: str
+    tags: list[str]
+    tools: list[str]
+
+
+class EvaluatorData(TypedDict):
+    pii: bool
+    lock: dict[str, Any]  # its entry in the engine's lock
+    fingerprint: dict[str, str]
+
+
+class GradeData(TypedDict):
+    evaluator: int
+    outcome: str
+    score: float
+    reason: str
+    usd: float | None
+
+
+class OutputData(TypedDict):
+    text: str
+    trace: str  # packed, and opened only by a worker
+    latency_ms: float | None
+
+
+# From the command.
+
+
+@dataclass
+class Load:
+    """Always the first message. The worker answers with Described or LoadFailed."""
+
+    root: str
+    head_root: str
+    suite: str
+    args: list[str]
+    model: str | None
+    workers: int | None
+    evaluator_concurrency: int | None
+    max_requests: int
+
+
+@dataclass
+class Prepare:
+    """Get the evaluators ready, with these add_check questions where there are any."""
+
+    questions: list[list[str]]
+
+
+@dataclass
+class RunTrial:
+    """Answered with Started, Answered, and a Graded for each grade that Answered lacks."""
+
+    trial: int
+    case: int
+    evaluators: list[int]
+    fresh: bool = False  # share no reply
+    output: OutputData | None = None  # grade this, and do not call the app
+
+
+@dataclass
+class Scan:
+    """Run the engine's staleness report on a folder, or its prompt scanner on some sources."""
+
+    staleness: str = ""
+    sources: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Quit:
+    """Let the suite's script clean up. The worker answers with Finished."""
+
+
+@dataclass
+class Granted:
+    """The answer to Acquire."""
+
+    id: int
+    refused: str = ""
+
+
+@dataclass
+class Receipt:
+    """The answer to Release."""
+
+    id: int
+    usd: float | None = 0.0
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+@dataclass
+class Shared:
+    """The answer to Claim. With no reply, the asker makes the request and then sends Offer."""
+
+    id: int
+    reply: str | None = None
+    usd: float | None = 0.0
+
+
+# From the worker, about the suite and its trials.
+
+
+@dataclass
+class Described:
+    name: str
+    engine: str
+    cases: list[CaseData]
+    cases_hash: str | None
+    evaluators: list[EvaluatorData]
+    runs: int | None
+    lanes: int  # calls of the model function at a time
+    recorded: bool  # outputs come with the suite (run_on_cases), so a new run needs a new load
+    traced: bool
+    run_calls: int
+
+
+@dataclass
+class LoadFailed:
+    error: str
+
+
+@dataclass
+class Prepared:
+    questions: list[list[str]]
+
+
+@dataclass
+class Started:
+    trial: int
+
+
+@dataclass
+class Answered:
+    trial: int
+    output: OutputData
+    grades: list[GradeData]
+    error: str = ""
+    crashed: bool = False
+    tools: list[str] = field(default_factory=list)
+    calls: int = 0
+    usd: float | None = 0.0
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+@dataclass
+class Graded:
+    trial: int
+    grade: GradeData
+
+
+@dataclass
+class FilesUsed:
+    """The project's files that were used since the last such message."""
+
+    imported: list[str]
+    opened: list[str]
+    listed: list[str]
+    head_modules: list[str]  # that the baseline took from the head's checkout
+    head_files: list[str]
+    installed_copies: list[str]
+
+
+@dataclass
+class Secrets:
+    """What the command must mask from now on."""
+
+    env: dict[str, str] = field(default_factory=dict)
+    values: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Scanned:
+    error: str = ""
+    text: str = ""
+    counts: dict[str, int] = field(default_factory=dict)
+    prompts: list[dict[str, str]] = field(default_factory=list)
+
+
+@dataclass
+class Finished:
+    pass
+
+
+# From the worker, about its requests to providers.
+
+
+@dataclass
+class Acquire:
+    """Asks for a request slot. The slot goes by this message's id."""
+
+    id: int
+    trial: int | None
+    role: Role
+    host: str
+    path: str
+    model: str
+
+
+@dataclass
+class Release:
+    """Gives a slot back, with what became of the request."""
+
+    id: int
+    slot: int
+    status: int | None  # None: no reply came
+    failure: str = ""
+    arrived: bool = True  # whether the provider may have seen it
+    retry_after: float | None = None
+    billing: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass
+class Cancel:
+    """Gives back a slot that was never used."""
+
+    slot: int
+
+
+@dataclass
+class Claim:
+    """Asks for the reply to a request that another trial may have made."""
+
+    id: int
+    trial: int | None
+    key: str
+
+
+@dataclass
+class Offer:
+    """Ends a claim. With no usable reply, the next in line makes the request itself."""
+
+    key: str
+    reply: str | None
+    usd: float | None = 0.0
+
+
+@dataclass
+class Forget:
+    """These shared replies made an evaluator fail."""
+
+    keys: list[str]
+
+
+@dataclass
+class Keyless:
+    """A judge has no API key."""
+
+    failure: str
+
+
+@dataclass
+class Unobserved:
+    """A step used the network or a subprocess, with no call that could be metered."""
+
+    trial: int | None
+    role: Role
+
+
+Answer = Granted | Receipt | Shared
+Task = Load | Prepare | RunTrial | Scan | Quit
+ToWorker = Task | Answer
+Question = Acquire | Release | Claim
+AboutTraffic = Question | Cancel | Offer | Forget | Keyless | Unobserved
+AboutSuite = Described | LoadFailed | Prepared | FilesUsed | Secrets | Scanned | Finished
+FromWorker = AboutSuite | Started | Answered | Graded | AboutTraffic
+
+_MARK = b'["multivon",'
+_TO_WORKER: dict[str, type[ToWorker]] = {kind.__name__: kind for kind in get_args(ToWorker)}
+_FROM_WORKER: dict[str, type[FromWorker]] = {kind.__name__: kind for kind in get_args(FromWorker)}
+
+
+def encode(message: ToWorker | FromWorker) -> bytes:
+    # The leading newline parts it from whatever was printed before the worker took the stream.
+    return f"\n{json.dumps(['multivon', type(message).__name__, vars(message)])}\n".encode()
+
+
+def is_message(line: bytes) -> bool:
+    return line.startswith(_MARK)
+
+
+def decode_to_worker(line: bytes) -> ToWorker:
+    _, kind, fields = json.loads(line)
+    return _TO_WORKER[kind](**fields)
+
+
+def decode_from_worker(line: bytes) -> FromWorker:
+    _, kind, fields = json.loads(line)
+    return _FROM_WORKER[kind](**fields)
