@@ -26,7 +26,7 @@ from multivon_report.core.analysis.statistics import wilson
 from multivon_report.core.analysis.verdict import judge
 from multivon_report.core.model.report import BaselineKind, Verdict
 from multivon_report.core.model.suite import Case, Evaluator, Side, Suite, with_keys
-from multivon_report.core.model.trial import Grade, Purpose, Trial, TrialRequest, outcomes
+from multivon_report.core.model.trial import Grade, Purpose, Trial, TrialRequest
 from multivon_report.core.model.trial_log import TrialLog
 from multivon_report.core.policy.rules import DEFAULT_POLICY
 from multivon_report.core.sampling.first_pass import first_pass
@@ -94,14 +94,14 @@ def old_action(plan: Plan, log: TrialLog, changed: int) -> tuple[bool, bool]:
     regressed = []
     for index in range(len(plan.head.evaluators)):
         before, after = (
-            [2 * outcomes(trials, [ids[index]]).count("P") > RUNS for trials in cases]
+            [2 * trials.outcomes(ids[index]).count("P") > RUNS for trials in cases]
             for ids, cases in sides
         )
         down = sum(b > a for b, a in zip(before, after, strict=True))
         up = sum(b < a for b, a in zip(before, after, strict=True))
         p = math.erfc((abs(down - up) - 1) / math.sqrt(2 * (down + up))) if down > up else 1
         regressed.append(p < 0.05 and wilson(after).high < wilson(before).low)
-    passing = [sum("F" not in outcomes(trials, ids) for trials in cases) for ids, cases in sides]
+    passing = [sum("F" not in trials.overall(ids) for trials in cases) for ids, cases in sides]
     dropped = 100 * (passing[0] - passing[1]) > 5 * len(plan.head.cases)
     return any(regressed) or dropped, regressed[changed]
 

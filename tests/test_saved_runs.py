@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from multivon_report.core.model.errors import UserError
 from multivon_report.core.model.report import CaseRow
 from multivon_report.core.model.suite import Side
-from multivon_report.core.model.trial import Usage, outcomes
+from multivon_report.core.model.trial import Runs, Usage
 from multivon_report.core.render.markdown import render_markdown
 from multivon_report.core.store.codec import from_data
 from multivon_report.core.store.report_file import read_report, report_json
@@ -49,7 +49,7 @@ def test_the_old_actions_baselines_and_locks_still_work(project, engine):
 @pytest.mark.parametrize("saved", ["saved-run-1.json", "saved-run-2.json"])
 def test_the_golden_files_open_whole(project, saved):
     run = parse_run((GOLDEN / saved).read_bytes(), "golden")
-    assert [outcomes(t, run.suite.evaluator_ids[:1]) for t in run.trials.values()] == [
+    assert [t.outcomes(run.suite.evaluator_ids[0]) for t in run.trials.values()] == [
         "FFF",
         "EEE",
         *["PPP"] * 10,
@@ -168,7 +168,7 @@ def test_format_two_keeps_each_runs_score_latency_and_tokens():
         )
         for n, t in enumerate(trials)
     ]
-    saved = to_text(results_data(evolve(run, trials={key: trials})))
+    saved = to_text(results_data(evolve(run, trials={key: Runs(trials)})))
     assert [t[1:] for t in parse_run(saved.encode(), "saved").trials[key]] == [
         t[1:] for t in trials
     ]

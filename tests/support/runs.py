@@ -10,7 +10,7 @@ from multivon_report.core.model.report import Baseline, BaselineKind
 from multivon_report.core.model.results import Results
 from multivon_report.core.model.suite import Case, Evaluator, EvaluatorId, Side, Suite, with_keys
 from multivon_report.core.model.text import short_hash
-from multivon_report.core.model.trial import Grade, Purpose, Trial, TrialRequest, Usage
+from multivon_report.core.model.trial import Grade, Purpose, Runs, Trial, TrialRequest, Usage
 from multivon_report.core.model.trial_log import TrialLog
 from multivon_report.core.policy.file import parse_policy
 from multivon_report.core.sampling.follow_up import confirm_alarms
@@ -36,10 +36,10 @@ def run_of(specs, names=("quality",), text="text", cost=1.0):
     runs = max((len(spec.split()) for spec in specs), default=0)
     suite = Suite(Side.HEAD, text, tuple(Evaluator(name, name) for name in names), cases, runs)
     trials = {
-        case.key: [
+        case.key: Runs(
             trial(TrialRequest("", Side.HEAD, case, run, suite.evaluator_ids), letters, text, cost)
             for run, letters in enumerate(spec.split())
-        ]
+        )
         for case, spec in zip(cases, specs, strict=True)
     }
     return Results(suite, trials)

@@ -1,6 +1,7 @@
 """The entry point, and the one place that turns an error into an exit code."""
 
 import codecs
+import gc
 import io
 import os
 import signal
@@ -57,6 +58,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             stream.reconfigure(errors="multivon-report")
     for name in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(name, _interrupt)
+    gc.set_threshold(100_000)  # a log holds many small objects and no cycles
     learn_environment(os.environ)
     try:
         arguments = parse_arguments(sys.argv[1:] if argv is None else argv)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from attrs import frozen
@@ -12,7 +12,7 @@ from multivon_report.core.analysis.pairing import Pair
 from multivon_report.core.analysis.plan import Plan, Ruler
 from multivon_report.core.model.report import Rate
 from multivon_report.core.model.suite import Case, Side
-from multivon_report.core.model.trial import FAILED, PASSED, Trial, measured, outcomes
+from multivon_report.core.model.trial import FAILED, PASSED, Runs, measured
 from multivon_report.core.model.trial_log import TrialLog
 
 
@@ -30,14 +30,16 @@ class PairedTrials(NamedTuple):
     """One case's trials on each side."""
 
     pair: Pair
-    base: Sequence[Trial]
-    head: Sequence[Trial]
+    base: Runs
+    head: Runs
 
     def outcomes(self, rulers: Sequence[Ruler]) -> tuple[str, str]:
         """Each side's outcomes, run by run, on these evaluators taken together."""
+        if len(rulers) == 1:
+            return self.base.outcomes(rulers[0].base), self.head.outcomes(rulers[0].head)
         return (
-            outcomes(self.base, [ruler.base for ruler in rulers]),
-            outcomes(self.head, [ruler.head for ruler in rulers]),
+            self.base.overall([ruler.base for ruler in rulers]),
+            self.head.overall([ruler.head for ruler in rulers]),
         )
 
 
@@ -72,6 +74,7 @@ class Difference:
         return self.p_value < statistics.ALPHA
 
 
+@lru_cache(maxsize=4096)
 def aligned(before: str, after: str) -> tuple[str, str]:
     """Equally many measured runs from each side."""
     before, after = measured(before), measured(after)
@@ -91,18 +94,21 @@ class Comparison:
             for pair in plan.cases.pairs
             if (trials := self.head_trials.get(pair.head.key))
         ]
+        self._head_outcomes: dict[Scope, list[tuple[Case, str]]] = {}
         self._differences: dict[Scope, Difference | None] = {}
 
     def rulers_in(self, scope: Scope) -> list[Ruler]:
         return [ruler for ruler in self.plan.rulers if scope.evaluator in (None, ruler.name)]
 
     def head_outcomes(self, scope: Scope) -> list[tuple[Case, str]]:
-        ids = [e for e in self.plan.head.evaluator_ids if scope.evaluator in (None, e.name)]
-        return [
-            (case, outcomes(self.head_trials[case.key], ids))
-            for case in self.cases
-            if scope.tag is None or scope.tag in case.tags
-        ]
+        if scope not in self._head_outcomes:
+            ids = [e for e in self.plan.head.evaluator_ids if scope.evaluator in (None, e.name)]
+            self._head_outcomes[scope] = [
+                (case, self.head_trials[case.key].overall(ids))
+                for case in self.cases
+                if scope.tag is None or scope.tag in case.tags
+            ]
+        return self._head_outcomes[scope]
 
     def rate(self, scope: Scope) -> Rate | None:
         """The head's pass rate."""

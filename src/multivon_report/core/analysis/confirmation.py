@@ -16,7 +16,7 @@ from multivon_report.core.analysis.plan import Ruler
 from multivon_report.core.analysis.statistics import Stratum, stratified_p
 from multivon_report.core.model.report import Confirmation
 from multivon_report.core.model.suite import Side
-from multivon_report.core.model.trial import FAILED, Purpose, outcomes
+from multivon_report.core.model.trial import FAILED, Purpose, Runs
 from multivon_report.core.model.trial_log import TrialLog
 
 CERTAIN_P = 0.001  # a first pass below this needs no rerun
@@ -101,7 +101,7 @@ def raise_alarms(comparison: Comparison, drops: Iterable[Scope], trusted: bool) 
 
 def _suspect(case: CaseDifference, rulers: Sequence[Ruler]) -> Suspect:
     """Only the evaluators that failed are paid for again."""
-    failing = (ruler for ruler in rulers if FAILED in outcomes(case.trials.head, [ruler.head]))
+    failing = (ruler for ruler in rulers if FAILED in case.trials.head.outcomes(ruler.head))
     return Suspect(case.trials.pair, tuple(failing))
 
 
@@ -117,7 +117,11 @@ def confirmation_of(alarm: Alarm, suspects: Sequence[Suspect], log: TrialLog) ->
         if any(len(trials) < runs for sides in fresh for trials in sides):
             return runs
         strata = [
-            _stratum(alarm, PairedTrials(suspect.pair, base[:runs], head[:runs]), suspect.rulers)
+            _stratum(
+                alarm,
+                PairedTrials(suspect.pair, Runs(base[:runs]), Runs(head[:runs])),
+                suspect.rulers,
+            )
             for suspect, (base, head) in zip(suspects, fresh, strict=True)
         ]
         if confirmation := _look(alarm, strata, runs, hopeless):

@@ -59,6 +59,9 @@ def _loss_in_pairs(comparison: Comparison, evaluator: EvaluatorId) -> _Loss | No
     ruler = next((ruler for ruler in comparison.plan.rulers if ruler.head == evaluator), None)
     if ruler is None:
         return None
+    difference = comparison.difference(Scope(ruler.name))
+    if difference and len(difference.cases) == len(comparison.pairs):
+        return None
     kept, on_head, on_base = 0, [], []
     for trials in comparison.pairs:
         before, after = trials.outcomes([ruler])

@@ -1,11 +1,11 @@
 """One side's suite together with its first pass: what the manual calls a saved run."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 from attrs import frozen
 
 from multivon_report.core.model.suite import Suite
-from multivon_report.core.model.trial import Purpose, Trial
+from multivon_report.core.model.trial import Purpose, Runs, Trial
 from multivon_report.core.model.trial_log import TrialLog
 
 
@@ -14,7 +14,7 @@ class Results:
     """What the cache, a shard and --save-report keep of one side."""
 
     suite: Suite
-    trials: Mapping[str, Sequence[Trial]]  # by the case's key; empty if the case did not run
+    trials: Mapping[str, Runs]  # by the case's key; empty if the case did not run
 
     @classmethod
     def from_log(cls, suite: Suite, log: TrialLog) -> "Results":

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from multivon_report.core.model.suite import Case, EvaluatorId, Side
@@ -11,6 +12,7 @@ PASSED, FAILED, SKIPPED, ERROR = "PFSE"
 NOT_ASKED = "-"  # a rerun is graded only by the evaluators in question
 
 
+@lru_cache(maxsize=4096)
 def measured(outcomes: str) -> str:
     """The passes and failures among these outcomes. Errors and skips are neither."""
     return outcomes.replace(SKIPPED, "").replace(ERROR, "").replace(NOT_ASKED, "")
@@ -79,14 +81,6 @@ class Trial(NamedTuple):
             return grade.outcome
         return ERROR if self.failure else NOT_ASKED
 
-    def overall(self, evaluators: Sequence[EvaluatorId]) -> str:
-        """The outcome of these evaluators taken together, as the engine gives it."""
-        outcomes = [self.outcome(evaluator) for evaluator in evaluators]
-        for outcome in (ERROR, FAILED, PASSED):
-            if outcome in outcomes:
-                return outcome
-        return SKIPPED
-
     def reason(self, evaluator: EvaluatorId) -> str:
         grade = self.grades.get(evaluator)
         return grade.reason if grade else ""
@@ -102,11 +96,35 @@ class Trial(NamedTuple):
 
     @property
     def complete(self) -> bool:
-        return not (self.failure or self.erred)
+        return not self.failure and ERROR not in [grade.outcome for grade in self.grades.values()]
 
 
-def outcomes(trials: Sequence[Trial], evaluators: Sequence[EvaluatorId]) -> str:
-    """One letter for each trial, on these evaluators taken together."""
-    if len(evaluators) == 1:
-        return "".join([trial.outcome(evaluators[0]) for trial in trials])
-    return "".join([trial.overall(evaluators) for trial in trials])
+class Runs(tuple[Trial, ...]):
+    """The trials of one case on one side, in the order of their run numbers."""
+
+    @cached_property
+    def _letters(self) -> dict[EvaluatorId, str]:
+        if self and all(trial.grades == self[0].grades for trial in self):  # the usual case
+            return {ev: grade.outcome * len(self) for ev, grade in self[0].grades.items()}
+        return {}
+
+    def outcomes(self, evaluator: EvaluatorId) -> str:
+        """One letter for each run."""
+        if (letters := self._letters.get(evaluator)) is None:
+            letters = self._letters[evaluator] = "".join([t.outcome(evaluator) for t in self])
+        return letters
+
+    def overall(self, evaluators: Sequence[EvaluatorId]) -> str:
+        """One letter for each run, on these evaluators taken together as the engine does it."""
+        if len(evaluators) == 1:
+            return self.outcomes(evaluators[0])
+        return _together(tuple(map(self.outcomes, evaluators)))
+
+
+NO_RUNS = Runs()
+
+
+@lru_cache(maxsize=4096)
+def _together(columns: tuple[str, ...]) -> str:
+    runs = zip(*columns, strict=True)
+    return "".join(next((o for o in (ERROR, FAILED, PASSED) if o in run), SKIPPED) for run in runs)

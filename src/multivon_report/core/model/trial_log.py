@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from multivon_report.core.model.suite import Side
-from multivon_report.core.model.trial import Purpose, Trial
+from multivon_report.core.model.trial import NO_RUNS, Purpose, Runs, Trial
 
 
 class TrialLog:
@@ -13,37 +13,41 @@ class TrialLog:
     """
 
     def __init__(self, trials: Iterable[Trial] = ()) -> None:
-        self._runs: dict[tuple[Purpose, Side, str], dict[int, Trial]] = {}
+        self._runs: dict[tuple[Purpose, Side, str], Runs] = {}
         self.extend(trials)
 
     def __iter__(self) -> Iterator[Trial]:
-        return (trial for runs in self._runs.values() for trial in runs.values())
+        return (trial for runs in self._runs.values() for trial in runs)
 
     def append(self, trial: Trial) -> None:
         request = trial.request
-        runs = self._runs.setdefault((request.purpose, request.side, request.case.key), {})
-        earlier = runs.get(request.run)
-        runs[request.run] = trial if earlier is None else _folded(earlier, trial)
+        place = (request.purpose, request.side, request.case.key)
+        runs = self._runs.get(place, NO_RUNS)
+        if not runs or runs[-1].request.run < request.run:
+            self._runs[place] = Runs((*runs, trial))
+            return
+        by_number = {earlier.request.run: earlier for earlier in runs}
+        earlier = by_number.get(request.run)
+        by_number[request.run] = _folded(earlier, trial) if earlier else trial
+        self._runs[place] = Runs(by_number[number] for number in sorted(by_number))
 
     def extend(self, trials: Iterable[Trial]) -> None:
         for trial in trials:
             self.append(trial)
 
-    def runs(self, purpose: Purpose, side: Side, case: str) -> list[Trial]:
-        """The trials of the case with this key, in the order of their run numbers."""
-        runs = self._runs.get((purpose, side, case))
-        return [runs[number] for number in sorted(runs)] if runs else []
+    def runs(self, purpose: Purpose, side: Side, case: str) -> Runs:
+        """The trials of the case with this key."""
+        return self._runs.get((purpose, side, case), NO_RUNS)
 
-    def results(self, side: Side, case: str) -> list[Trial]:
+    def results(self, side: Side, case: str) -> Runs:
         """The case's first pass: from this job if it has run here, else as it was stored."""
         return self.runs(Purpose.FIRST_PASS, side, case) or self.runs(Purpose.STORED, side, case)
 
     def mapped(self, change: Callable[[Trial], Trial]) -> "TrialLog":
         log = TrialLog()
-        log._runs = {
-            place: {number: change(trial) for number, trial in runs.items()}
-            for place, runs in self._runs.items()
-        }
+        for place, runs in self._runs.items():
+            changed = Runs(map(change, runs))
+            log._runs[place] = runs if changed == runs else changed
         return log
 
 

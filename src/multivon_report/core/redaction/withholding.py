@@ -5,7 +5,7 @@ from functools import cache
 
 from attrs import evolve
 
-from multivon_report.core.model.suite import EvaluatorId, Side, Suite
+from multivon_report.core.model.suite import Case, EvaluatorId, Side, Suite
 from multivon_report.core.model.text import shorten
 from multivon_report.core.model.trial import ERROR, PASSED, SKIPPED, Trial
 from multivon_report.core.redaction.masking import mask
@@ -16,15 +16,17 @@ WITHHELD = "[withheld: did not pass a PII evaluator]"
 
 def excerpt(text: str) -> str:
     """The text, masked and cut to size. Masked first, so that no half of a secret is left."""
-    return shorten(mask(text[: 16 * LONGEST_TEXT]), LONGEST_TEXT)
+    return text and shorten(mask(text[: 16 * LONGEST_TEXT]), LONGEST_TEXT)
 
 
 def redact_suite(suite: Suite) -> Suite:
-    cases = (
-        evolve(c, input=excerpt(c.input), id=excerpt(c.id), tags=tuple(map(excerpt, c.tags)))
-        for c in suite.cases
-    )
-    return evolve(suite, name=excerpt(suite.name), cases=tuple(cases))
+    return evolve(suite, name=excerpt(suite.name), cases=tuple(map(_redact_case, suite.cases)))
+
+
+def _redact_case(case: Case) -> Case:
+    text, name, tags = excerpt(case.input), excerpt(case.id), tuple(map(excerpt, case.tags))
+    same = (text, name, tags) == (case.input, case.id, case.tags)
+    return case if same else evolve(case, input=text, id=name, tags=tags)
 
 
 def trial_redactor(pii_checks: Mapping[Side, Sequence[EvaluatorId]]) -> Callable[[Trial], Trial]:
@@ -34,6 +36,9 @@ def trial_redactor(pii_checks: Mapping[Side, Sequence[EvaluatorId]]) -> Callable
     def redact(trial: Trial) -> Trial:
         checks = pii_checks[trial.request.side]
         cleared = all(trial.outcome(check) in (PASSED, SKIPPED) for check in checks)
+        more_text = trial.failure or trial.trace or any(g.reason for g in trial.grades.values())
+        if cleared and not more_text and masked(trial.output) == trial.output:
+            return trial
         grades = dict(trial.grades)
         for evaluator, grade in trial.grades.items():
             if grade.reason:

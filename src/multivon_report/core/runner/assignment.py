@@ -1,6 +1,6 @@
 """A request that a worker has been given, and the Trial put together from its messages."""
 
-from collections.abc import Sequence
+from functools import lru_cache
 
 from attrs import define, field
 
@@ -13,6 +13,19 @@ _NEEDS_A_FIELD = "[skipped] Requires"  # how the engine's own evaluators say so
 
 def unanswered(request: TrialRequest, failure: Failure) -> Trial:
     return Trial(request, {}, failure=failure)
+
+
+@lru_cache(maxsize=256)  # most trials are graded alike, and can share one mapping
+def _grades(
+    evaluators: tuple[EvaluatorId, ...], data: tuple[protocol.GradeData, ...]
+) -> tuple[dict[EvaluatorId, Grade], float | None]:
+    """The grades, and what they cost."""
+    grades = {
+        evaluators[index]: Grade(outcome, score, reason, reason.startswith(_NEEDS_A_FIELD))
+        for index, outcome, score, reason, _ in data
+    }
+    costs = [usd for *_, usd in data if usd is not None]
+    return grades, sum(costs) if len(costs) == len(data) else None
 
 
 @define
@@ -29,7 +42,7 @@ class Assignment:
             bool(self.answered.error) or len(self.grades) == len(self.request.evaluators)
         )
 
-    def trial(self, evaluators: Sequence[EvaluatorId], cut_short: Failure | None = None) -> Trial:
+    def trial(self, evaluators: tuple[EvaluatorId, ...], cut_short: Failure | None = None) -> Trial:
         """`evaluators` are the worker's, by position. `cut_short` says why the rest is missing."""
         answered = self.answered
         if answered is None:
@@ -39,16 +52,11 @@ class Assignment:
         if answered.error:
             failure = Failure(answered.error, answered.crashed)
             return Trial(self.request, {}, failure=failure, cost=usage.usd, usage=usage)
-        grades = {}
+        grades, judges_usd = _grades(evaluators, tuple(map(tuple, self.grades)))
         if cut_short:
-            grades = dict.fromkeys(self.request.evaluators, Grade(ERROR, reason=cut_short.text))
-        cost = usage.usd
-        for grade in self.grades:
-            reason, usd = grade["reason"], grade["usd"]
-            grades[evaluators[grade["evaluator"]]] = Grade(
-                grade["outcome"], grade["score"], reason, reason.startswith(_NEEDS_A_FIELD)
-            )
-            cost = None if cost is None or usd is None else cost + usd
+            missing = Grade(ERROR, reason=cut_short.text)
+            grades = dict.fromkeys(self.request.evaluators, missing) | grades
+        cost = None if usage.usd is None or judges_usd is None else usage.usd + judges_usd
         output = answered.output
         return Trial(
             self.request,

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from multivon_report.core.model.trial import Trial, TrialRequest
+from multivon_report.core.model.suite import Side
+from multivon_report.core.model.trial import Purpose, Trial, TrialRequest
 from multivon_report.core.model.trial_log import TrialLog
 
 Sampler = Iterator[Sequence[TrialRequest]]
@@ -17,18 +18,16 @@ def with_retry(requests: Sequence[TrialRequest], log: TrialLog) -> Sampler:
     if not requests:
         return
     yield requests
-    wanted = {(r.purpose, r.side, r.case.key, r.run) for r in requests}
-    retries = []
-    for purpose, side, case in dict.fromkeys((r.purpose, r.side, r.case.key) for r in requests):
-        trials = log.runs(purpose, side, case)
+    wanted: dict[tuple[Purpose, Side, str], set[int]] = {}
+    for request in requests:
+        wanted.setdefault((request.purpose, request.side, request.case.key), set()).add(request.run)
+    retries: list[TrialRequest] = []
+    for place, numbers in wanted.items():
+        trials = log.runs(*place)
+        erred = [trial for trial in trials if not trial.complete and trial.request.run in numbers]
         # A case that crashed in each of several runs has had its second chance.
-        if len(trials) > 1 and all(trial.crashed for trial in trials):
-            continue
-        retries += [
-            _retry(trial)
-            for trial in trials
-            if not trial.complete and (purpose, side, case, trial.request.run) in wanted
-        ]
+        if erred and not (len(trials) > 1 and all(trial.crashed for trial in trials)):
+            retries += map(_retry, erred)
     if retries:
         yield retries
 

@@ -18,7 +18,7 @@ from multivon_report.core.model.report import (
     Status,
 )
 from multivon_report.core.model.suite import Case, EvaluatorId
-from multivon_report.core.model.trial import FAILED, PASSED, Trial, measured, outcomes
+from multivon_report.core.model.trial import FAILED, PASSED, Runs, measured
 from multivon_report.core.render.words import count
 
 # The head's evaluator, and the one that stands for it on the baseline's outputs, if any.
@@ -90,15 +90,13 @@ def case_rows(comparison: Comparison) -> tuple[CaseRow, ...]:
     return tuple(row for *_, row in sorted(ranked, key=lambda entry: entry[:2]))
 
 
-def _case_row(
-    case: Case, base: Sequence[Trial] | None, head: Sequence[Trial], graders: _Graders
-) -> tuple[CaseRow, int]:
+def _case_row(case: Case, base: Runs | None, head: Runs, graders: _Graders) -> tuple[CaseRow, int]:
     """Also the passing runs that it lost on its worst evaluator, which the outputs illustrate."""
     grades, losses = [], []
     worst, shown_before, shown_after = 0, base[0] if base else None, None
     for on_head, on_base in graders:
-        after = outcomes(head, [on_head])
-        before = outcomes(base, [on_base]) if base and on_base else ""
+        after = head.outcomes(on_head)
+        before = base.outcomes(on_base) if base and on_base else ""
         if not (before + after).strip(PASSED):
             losses += [0] if before else []
             continue
@@ -112,7 +110,7 @@ def _case_row(
         reason = next(filter(None, (trial.reason(on_head) for trial in (failing, *head))), "")
         grades.append(CaseGrade(on_head.name, before, after, reason, fell=loss > 0))
     shown_after = shown_after or head[0]
-    overall = measured(outcomes(head, [on_head for on_head, _ in graders])) if grades else PASSED
+    overall = measured(head.overall([on_head for on_head, _ in graders])) if grades else PASSED
     row = CaseRow(
         id=case.id or case.key,
         input=case.input,

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import cattrs
 
 from multivon_report.core.model.errors import UserError
+from multivon_report.core.model.trial import Usage
 
 T = TypeVar("T")
 
@@ -34,6 +35,19 @@ def _number(value: Any, kind: type) -> Any:
 _converter = cattrs.Converter()
 for _kind, _hook in ((str, _text), (bool, _switch), (int, _number), (float, _number)):
     _converter.register_structure_hook(_kind, _hook)
+
+
+def _usage(value: Any, kind: type) -> Usage:
+    """By hand, since every saved trial has one and cattrs is slow on tuples."""
+    calls, usd, tokens_in, tokens_out = value
+    if not (type(calls) is type(tokens_in) is type(tokens_out) is int):
+        raise TypeError("expected whole numbers")
+    if not 0 <= calls | tokens_in | tokens_out <= MAX_NUMBER:
+        raise TypeError("expected counts")
+    return Usage(calls, None if usd is None else _number(usd, float), tokens_in, tokens_out)
+
+
+_converter.register_structure_hook(Usage, _usage)
 
 
 def to_data(record: object) -> Any:

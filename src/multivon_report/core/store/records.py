@@ -1,5 +1,7 @@
 """The shape that every stored run is checked against, whichever program wrote it."""
 
+from functools import lru_cache
+
 from attrs import field, frozen
 
 from multivon_report.core.model.results import Results
@@ -17,6 +19,7 @@ from multivon_report.core.model.trial import (
     Failure,
     Grade,
     Purpose,
+    Runs,
     Trial,
     TrialRequest,
     Usage,
@@ -30,8 +33,8 @@ class TrialRecord:
     """`verdicts`, `scores` and `reasons` follow the order of the file's evaluators."""
 
     verdicts: str
-    scores: list[float]
-    reasons: list[str]
+    scores: tuple[float, ...] = ()  # if they are not the usual ones
+    reasons: tuple[str, ...] = ()  # if they are not its case's
     output: str = ""
     error: str = ""
     crashed: bool = False
@@ -49,6 +52,7 @@ class CaseRecord:
     id: str
     tags: tuple[str, ...]
     trials: list[TrialRecord]
+    reasons: tuple[str, ...] = ()
     tools: tuple[str, ...] = ()
 
 
@@ -86,23 +90,34 @@ def results_from_record(record: SuiteRecord, side: Side) -> Results:
     if any(len(case.trials) > MOST_RUNS for case in record.cases):
         raise ValueError(f"over {MOST_RUNS} runs of one case")
     trials = {
-        case.key: [
-            _trial(TrialRequest("", side, case, run, ids, Purpose.STORED), trial, ids)
+        case.key: Runs(
+            _trial(TrialRequest("", side, case, run, ids, Purpose.STORED), trial, stored.reasons)
             for run, trial in enumerate(stored.trials)
-        ]
+        )
         for case, stored in zip(cases, record.cases, strict=True)
     }
     return Results(suite, trials)
 
 
-def _trial(request: TrialRequest, record: TrialRecord, ids: tuple[EvaluatorId, ...]) -> Trial:
-    if record.verdicts.strip("PFSE") or (record.cost or 0) < 0:
-        raise ValueError("a run's verdicts or cost are not valid")
-    columns = zip(ids, record.verdicts, record.scores, record.reasons, strict=True)
-    grades = {
+def usual_scores(verdicts: str) -> list[float]:
+    return [float(letter == PASSED) for letter in verdicts]
+
+
+@lru_cache(maxsize=256)  # most trials are graded alike, and can share one mapping
+def _grades(
+    ids: tuple[EvaluatorId, ...], verdicts: str, scores: tuple[float, ...], reasons: tuple[str, ...]
+) -> dict[EvaluatorId, Grade]:
+    columns = zip(ids, verdicts, scores or usual_scores(verdicts), reasons, strict=True)
+    return {
         evaluator: Grade(outcome, score, "" if outcome == PASSED else reason)
         for evaluator, outcome, score, reason in columns
     }
+
+
+def _trial(request: TrialRequest, record: TrialRecord, reasons: tuple[str, ...]) -> Trial:
+    if record.verdicts.strip("PFSE") or (record.cost or 0) < 0:
+        raise ValueError("a run's verdicts or cost are not valid")
+    grades = _grades(request.evaluators, record.verdicts, record.scores, record.reasons or reasons)
     failure = Failure(record.error, record.crashed) if record.error else None
     return Trial(
         request,

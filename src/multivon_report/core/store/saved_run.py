@@ -14,16 +14,16 @@ from multivon_report.core.model.text import short_hash
 from multivon_report.core.model.trial import (
     ERROR,
     FAILED,
+    NO_RUNS,
     PASSED,
     SKIPPED,
     Trial,
     measured,
-    outcomes,
 )
 from multivon_report.core.store.codec import from_data, to_data
 from multivon_report.core.store.engine_report import drop_evidence, read_engine_report
 from multivon_report.core.store.files import MIB, parse_json
-from multivon_report.core.store.records import SuiteRecord, results_from_record
+from multivon_report.core.store.records import SuiteRecord, results_from_record, usual_scores
 
 MAX_RUN_BYTES = 1024 * MIB
 SECTION = "multivon_report"
@@ -37,8 +37,8 @@ Data = dict[str, Any]
 def results_data(results: Results) -> Data:
     """The JSON data of results that are already redacted."""
     suite, ids = results.suite, results.suite.evaluator_ids
-    by_case = [results.trials.get(case.key, ()) for case in suite.cases]
-    overall = [outcomes(trials, ids) for trials in by_case]
+    by_case = [results.trials.get(case.key, NO_RUNS) for case in suite.cases]
+    overall = [trials.overall(ids) for trials in by_case]
     judged = [runs for runs in overall if runs and measured(runs) == runs]
     passed = sum(FAILED not in runs for runs in judged)
     return {
@@ -112,10 +112,6 @@ def _vote(trials: Sequence[Trial], evaluator: EvaluatorId) -> Data:
     return vote if graded else vote | {"metadata": {"skipped": True}}
 
 
-def _usual_scores(verdicts: str) -> list[float]:
-    return [float(letter == PASSED) for letter in verdicts]
-
-
 def _trials_data(trials: Sequence[Trial], ids: Sequence[EvaluatorId]) -> list[Data]:
     """Of runs with equal outcomes, only the first keeps its output."""
     rows: list[Data] = []
@@ -127,7 +123,7 @@ def _trials_data(trials: Sequence[Trial], ids: Sequence[EvaluatorId]) -> list[Da
             row["output"] = trial.output
         seen.add(verdicts)
         scores = [trial.grades[e].score if e in trial.grades else 0.0 for e in ids]
-        if scores != _usual_scores(verdicts):
+        if scores != usual_scores(verdicts):
             row["scores"] = scores
         if trial.latency_ms is not None:
             row["latency_ms"] = round(trial.latency_ms, 2)
@@ -183,6 +179,7 @@ def _fields(data: Data, name: str) -> Data:
             "digest": case["case_digest"] or "",
             "id": case["case_id"] or "",
             "tags": case["tags"],
+            "reasons": [vote.get("reason", "") for vote in case["evaluators"]],
             "trials": _trial_fields(case, section["format"]),
         }
         for case in data["cases"]
@@ -191,17 +188,12 @@ def _fields(data: Data, name: str) -> Data:
 
 
 def _trial_fields(case: Data, version: int) -> list[Data]:
-    votes = case["evaluators"]
-    reasons = [vote.get("reason", "") for vote in votes]
+    trials: list[Data] = case[SECTION]["trials"]
     outputs: dict[str, str] = {}
-    trials = []
-    for trial in case[SECTION]["trials"]:
-        verdicts = trial["verdicts"]
-        implied: Data = (
-            {"scores": [vote["score"] for vote in votes], "latency_ms": case["latency_ms"]}
-            if version == 1
-            else {"scores": _usual_scores(verdicts)}
-        )
-        output = outputs.setdefault(verdicts, trial.get("output", case["output"]))
-        trials.append({**implied, **trial, "output": output, "reasons": reasons})
+    for trial in trials:
+        own = trial.setdefault("output", case["output"])
+        trial["output"] = outputs.setdefault(trial["verdicts"], own)
+        if version == 1:
+            trial["scores"] = [vote["score"] for vote in case["evaluators"]]
+            trial["latency_ms"] = case["latency_ms"]
     return trials

@@ -27,12 +27,8 @@ class EvaluatorData(TypedDict):
     fingerprint: dict[str, str]
 
 
-class GradeData(TypedDict):
-    evaluator: int
-    outcome: str
-    score: float
-    reason: str
-    usd: float | None
+# The evaluator, outcome, score, reason and dollars. Unnamed, since grades are most of the bytes.
+GradeData = tuple[int, str, float, str, float | None]
 
 
 class OutputData(TypedDict):
@@ -299,10 +295,10 @@ def is_message(line: bytes) -> bool:
 
 
 def decode_to_worker(line: bytes) -> ToWorker:
-    _, kind, fields = json.loads(line)
+    _, kind, fields = json.loads(line.decode())
     return _TO_WORKER[kind](**fields)
 
 
 def decode_from_worker(line: bytes) -> FromWorker:
-    _, kind, fields = json.loads(line)
+    _, kind, fields = json.loads(line.decode())
     return _FROM_WORKER[kind](**fields)

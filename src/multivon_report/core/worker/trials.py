@@ -47,7 +47,9 @@ class TrialMaker:
 
     def run(self, order: protocol.RunTrial) -> None:
         """Returns when the app is free for the next trial. Judges may still be at work."""
-        self._room.acquire()
+        judged = not all(self._quick[index] for index in order.evaluators)
+        if judged:
+            self._room.acquire()
         self._channel.send(protocol.Started(order.trial))
         step = Step("model", order.trial)
         output = (
@@ -73,10 +75,11 @@ class TrialMaker:
                 step.output_tokens,
             )
         )
-        self._grade_slowly(
-            slow,
-            lambda n: self._send(protocol.Graded(order.trial, self._grade(n, output, order))),
-        )
+        if judged:
+            self._grade_slowly(
+                slow,
+                lambda n: self._send(protocol.Graded(order.trial, self._grade(n, output, order))),
+            )
 
     def _send(self, message: protocol.Answered | protocol.Graded) -> None:
         if files := self._watch.news():  # first, since the message may end the job's last trial
@@ -117,13 +120,7 @@ class TrialMaker:
             self._channel.send(protocol.Keyless(result.reason.partition("\n")[0]))
         if result.outcome == "E" and step.shared_keys:
             self._channel.send(protocol.Forget(step.shared_keys))
-        return {
-            "evaluator": index,
-            "outcome": result.outcome,
-            "score": result.score,
-            "reason": result.reason[:_LONGEST_REASON],
-            "usd": step.usd,
-        }
+        return index, result.outcome, result.score, result.reason[:_LONGEST_REASON], step.usd
 
     def _report_unobserved(self, step: Step) -> None:
         if step.unobserved:
