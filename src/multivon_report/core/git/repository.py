@@ -1,13 +1,17 @@
 """Running git in one checkout."""
 
+import contextlib
 import os
 import posixpath
+import shutil
 import subprocess
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from attrs import field, frozen
 
+from multivon_report.core.git import lfs
 from multivon_report.core.model.errors import UserError
 from multivon_report.core.store.files import MIB, check_size, read_bytes
 
@@ -28,6 +32,8 @@ _TIMEOUT_SECONDS = 600
 _MOST_LINKS = 8
 _LARGEST_SOURCE = MIB
 
+Config = Mapping[str, str] | Sequence[tuple[str, str]]  # pairs, where a key repeats
+
 
 class GitError(UserError):
     pass
@@ -35,6 +41,17 @@ class GitError(UserError):
 
 def environment_without_repository() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
+
+
+@contextlib.contextmanager
+def _lfs_errors() -> Iterator[None]:
+    try:
+        yield
+    except lfs.Unavailable as error:
+        raise GitError(str(error)) from error
+    except OSError as error:
+        fix = "Check free space and permissions."
+        raise GitError(f"Cannot copy Git LFS content: {error}. {fix}") from error
 
 
 @frozen
@@ -50,12 +67,33 @@ class Repo:
             return None
         return cls(Path(cls(folder).run("rev-parse", "--show-toplevel")).resolve())
 
-    def output(self, *args: str, config: Mapping[str, str] | None = None) -> bytes:
-        env = environment_without_repository()
+    def output(self, *args: str, config: Config | None = None) -> bytes:
+        """Every call carries `fetch_config`, since in a partial clone nearly any may fetch."""
+        pairs = list(config.items() if isinstance(config, Mapping) else config or ())
+        pairs += [pair for pair in self.fetch_config.items() if pair not in pairs]
+        if args[0] != "diff":
+            return self._git(args, pairs, {})
+        with self._scratch_with_index() as scratch:
+            pairs += lfs.unlogged_storage(scratch / "lfs").items()
+            return self._git(args, pairs, {"GIT_INDEX_FILE": str(scratch / "index")})
+
+    @contextlib.contextmanager
+    def _scratch_with_index(self) -> Iterator[Path]:
+        """`git diff` rewrites the index and runs the LFS filter, despite GIT_OPTIONAL_LOCKS."""
+        index = self.root / self.run("rev-parse", "--git-path", "index")
+        with tempfile.TemporaryDirectory(prefix="multivon-report-diff-") as folder:
+            if index.exists():
+                shutil.copy2(index, folder)
+            yield Path(folder)
+
+    def _git(
+        self, args: Sequence[str], config: Sequence[tuple[str, str]], variables: dict[str, str]
+    ) -> bytes:
+        env = environment_without_repository() | variables
         env |= {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_PATHSPECS": "1"}
         # Through the environment, since arguments show in process lists and in our errors.
         count = int(env.get("GIT_CONFIG_COUNT") or 0)
-        for key, value in {"core.hooksPath": os.devnull, **(config or {})}.items():
+        for key, value in [("core.hooksPath", os.devnull), *config]:
             env |= {f"GIT_CONFIG_KEY_{count}": key, f"GIT_CONFIG_VALUE_{count}": value}
             count += 1
         env["GIT_CONFIG_COUNT"] = str(count)
@@ -72,6 +110,10 @@ class Repo:
             raise GitError(f"Cannot run git: {error}. Install git 2.31 or later.") from error
         if done.returncode:
             said = done.stderr.decode(errors="replace").strip()
+            for secret in self.fetch_config.values():  # a crashing git-lfs prints its environment
+                said = said.replace(secret, "***")
+            if "promisor remote" in said:
+                said += ". This partial clone needs its remote: check the network and credentials."
             raise GitError(f"`git {' '.join(args)}` exited with {done.returncode}: {said}")
         return done.stdout
 
@@ -103,22 +145,32 @@ class Repo:
         return path.relative_to(self.root).as_posix() if path.is_relative_to(self.root) else None
 
     def has(self, commit: str, path: str) -> bool:
-        return self.ask("cat-file", "-e", f"{commit}:{path}") is not None
+        """Raises if a partial clone cannot tell, or a failed fetch would pass for a new file."""
+        return bool(self.run("ls-tree", "--full-tree", commit, "--", path))
 
     def file_at(self, commit: str, path: str, limit: int) -> bytes | None:
-        """The file as a checkout would give it: links followed, LFS and line endings applied."""
+        """The file as a checkout would give it: links followed, line endings, LFS as the head."""
         for _ in range(_MOST_LINKS):
-            entry = self.run("ls-tree", "--long", "--full-tree", commit, "--", path).split()
+            entry = self.run("ls-tree", "--full-tree", commit, "--", path).split()
             if not entry or entry[1] != "blob":
                 return None
-            check_size(int(entry[3]), limit, f"{path} at {commit[:10]}")
+            label = f"{path} at {commit[:10]}"
+            check_size(int(self.run("cat-file", "-s", entry[2])), limit, label)
             if entry[0] != "120000":
-                return self.output("cat-file", "--filters", f"{commit}:{path}")
+                blob = self.output(
+                    "cat-file", "--filters", f"{commit}:{path}", config=lfs.FILTER_OFF
+                )
+                with _lfs_errors():
+                    return lfs.content_of(self, path, blob, limit, label)
             target = self.run("cat-file", "blob", entry[2])
             path = posixpath.normpath(posixpath.join(posixpath.dirname(path), target))
             if path.startswith(("/", "../")):
                 break
         return None
+
+    def fill_in_large_files(self, head: "Repo", origin: "Repo", prefix: str = "") -> None:
+        with _lfs_errors():
+            lfs.fill_in(self, head, origin, prefix)
 
     def both_versions(self, commit: str, path: str) -> tuple[str, str] | None:
         """Text at the commit and in the working tree: empty if absent, None if too large."""

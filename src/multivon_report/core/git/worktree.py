@@ -2,11 +2,13 @@
 
 import contextlib
 import fcntl
+import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from multivon_report.core.git import lfs
 from multivon_report.core.git.history import fetch_missing
 from multivon_report.core.git.repository import GitError, Repo
 
@@ -36,13 +38,15 @@ def worktree(repo: Repo, commit: str, env_folders: Iterable[Path]) -> Iterator[P
 def _check_out(stack: contextlib.ExitStack, repo: Repo, commit: str, target: Path) -> None:
     _remove_abandoned(repo)
     stack.callback(_remove, repo, target)
-    repo.run("worktree", "add", "--quiet", "--detach", str(target), commit)
+    repo.run("worktree", "add", "--quiet", "--detach", str(target), commit, config=lfs.FILTER_OFF)
+    checkout = Repo(target, repo.fetch_config)
+    checkout.fill_in_large_files(head=repo, origin=repo)
     if not (target / ".gitmodules").exists():
         return
     for entry in repo.paths("ls-tree", "-r", commit):
         details, _, path = entry.partition("\t")
         mode, _, pinned = details.split()
-        if mode != _SUBMODULE_MODE:
+        if mode != _SUBMODULE_MODE or not (target / path).is_dir():  # or outside a sparse checkout
             continue
         if (repo.root / path / ".git").exists():
             # From the head's copy, which needs no network and no credentials.
@@ -51,9 +55,46 @@ def _check_out(stack: contextlib.ExitStack, repo: Repo, commit: str, target: Pat
                 raise GitError(f"The submodule {path} lacks commit {pinned}. Fetch it there.")
             _check_out(stack, submodule, pinned, target / path)
         elif not (repo.root / path).exists():
-            Repo(target).run(
-                "submodule", "update", "--init", "--recursive", "--", path, config=repo.fetch_config
-            )
+            _clone_removed_submodule(repo, checkout, path)
+
+
+def _clone_removed_submodule(head: Repo, checkout: Repo, path: str) -> None:
+    config = lfs.FILTER_OFF | _submodule_settings(checkout, path)
+    checkout.run("submodule", "update", "--init", "--recursive", "--", path, config=config)
+    clone = Repo(checkout.root / path, head.fetch_config)
+    nested = clone.run("submodule", "foreach", "--quiet", "--recursive", 'echo "$displaypath"')
+    for folder in (path, *(f"{path}/{name}" for name in nested.splitlines())):
+        submodule = Repo(checkout.root / folder, head.fetch_config)
+        submodule.fill_in_large_files(head=head, origin=submodule, prefix=f"{folder}/")
+
+
+def _submodule_settings(checkout: Repo, path: str) -> dict[str, str]:
+    """What `--init` would otherwise write to the config, which is the user's too."""
+    entries = checkout.paths("config", "--file", ".gitmodules", "--list")
+    declared = dict(entry.partition("\n")[::2] for entry in entries)
+    settings: dict[str, str] = {}
+    for key, value in declared.items():
+        if key.endswith(".path") and value == path:
+            name = key.removesuffix(".path")
+            url = checkout.ask("config", f"{name}.url") or declared.get(f"{name}.url", "")
+            settings |= {f"{name}.url": _absolute_url(checkout, url), f"{name}.active": "true"}
+            settings[f"{name}.update"] = "checkout"
+    return settings
+
+
+def _absolute_url(checkout: Repo, url: str) -> str:
+    if not url.startswith(("./", "../")):
+        return url
+    remote = next(iter(checkout.run("remote").split()), "origin")
+    base = (
+        checkout.ask("config", "remote.origin.url")
+        or checkout.ask("config", f"remote.{remote}.url")
+        or str((checkout.root / checkout.run("rev-parse", "--git-common-dir")).parent)
+    ).rstrip("/") + "/"
+    while url.startswith(("./", "../")):
+        step, _, url = url.partition("/")
+        base = re.sub(r"[^/:]+/$", "", base) if step == ".." else base
+    return base + url
 
 
 def _remove(repo: Repo, target: Path) -> None:
