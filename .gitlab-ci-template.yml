@@ -39,8 +39,17 @@ spec:
     baseline:
       description: "Git ref, or a saved .json report. MULTIVON_BASELINE_REPORT wins over it. Default: the change's base."
       default: ""
+    baseline-python:
+      description: "Interpreter that runs the baseline. Default: the head's, with the base's pinned versions."
+      default: ""
     baseline-setup:
       description: "Shell command to run in the baseline's worktree first. Default: none."
+      default: ""
+    prepare:
+      description: "Shell command to run on each side first, such as one that builds an index. Default: none."
+      default: ""
+    shared-files:
+      description: "Globs, one a line, of ignored files that both sides read as they are. Default: none."
       default: ""
     fail-on:
       description: "NEVER, PR_NEEDS_REWORK, PR_FIX_THEN_MERGE or ANY_REGRESSION. Default: PR_NEEDS_REWORK."
@@ -116,7 +125,10 @@ spec:
     MULTIVON_INPUT_MODEL: {value: "$[[ inputs.model ]]", expand: false}
     MULTIVON_INPUT_PYTHON: {value: "$[[ inputs.python ]]", expand: false}
     MULTIVON_INPUT_BASELINE: {value: "$[[ inputs.baseline ]]", expand: false}
+    MULTIVON_INPUT_BASELINE_PYTHON: {value: "$[[ inputs.baseline-python ]]", expand: false}
     MULTIVON_INPUT_BASELINE_SETUP: {value: "$[[ inputs.baseline-setup ]]", expand: false}
+    MULTIVON_INPUT_PREPARE: {value: "$[[ inputs.prepare ]]", expand: false}
+    MULTIVON_INPUT_SHARED_FILES: {value: "$[[ inputs.shared-files ]]", expand: false}
     MULTIVON_INPUT_FAIL_ON: {value: "$[[ inputs.fail-on ]]", expand: false}
     MULTIVON_INPUT_RUNS_PER_CASE: {value: "$[[ inputs.runs-per-case ]]", expand: false}
     MULTIVON_INPUT_WORKERS: {value: "$[[ inputs.workers ]]", expand: false}

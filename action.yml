@@ -16,8 +16,14 @@ inputs:
     description: "Interpreter that runs the suite. Default: the first one with multivon-eval."
   baseline:
     description: "Git ref, or a saved .json report. MULTIVON_BASELINE_REPORT wins over it. Default: the change's base."
+  baseline-python:
+    description: "Interpreter that runs the baseline. Default: the head's, with the base's pinned versions."
   baseline-setup:
     description: "Shell command to run in the baseline's worktree first. Default: none."
+  prepare:
+    description: "Shell command to run on each side first, such as one that builds an index. Default: none."
+  shared-files:
+    description: "Globs, one a line, of ignored files that both sides read as they are. Default: none."
   fail-on:
     description: "NEVER, PR_NEEDS_REWORK, PR_FIX_THEN_MERGE or ANY_REGRESSION. Default: PR_NEEDS_REWORK."
   runs-per-case:
@@ -129,7 +135,10 @@ runs:
         MULTIVON_INPUT_MODEL: ${{ inputs.model }}
         MULTIVON_INPUT_PYTHON: ${{ inputs.python }}
         MULTIVON_INPUT_BASELINE: ${{ inputs.baseline }}
+        MULTIVON_INPUT_BASELINE_PYTHON: ${{ inputs.baseline-python }}
         MULTIVON_INPUT_BASELINE_SETUP: ${{ inputs.baseline-setup }}
+        MULTIVON_INPUT_PREPARE: ${{ inputs.prepare }}
+        MULTIVON_INPUT_SHARED_FILES: ${{ inputs.shared-files }}
         MULTIVON_INPUT_FAIL_ON: ${{ inputs.fail-on }}
         MULTIVON_INPUT_RUNS_PER_CASE: ${{ inputs.runs-per-case }}
         MULTIVON_INPUT_WORKERS: ${{ inputs.workers }}

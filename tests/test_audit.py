@@ -130,17 +130,17 @@ def test_added_cases_do_not_use_up_the_time_for_a_changed_prompt(project):
     assert (result.verdict, result.report["paired_count"]) == ("NEEDS_REWORK", 8)
 
 
-def test_a_changed_prompt_with_no_case_to_compare_is_inconclusive(project):
+def test_a_changed_prompt_with_every_case_edited_is_still_compared(project):
     project.start(apps.shop()).write(apps.faults("leak", 20))
     project.edit("eval.py", '"facts"', '"other facts"')
-    assert audit(project).code == 3
+    assert audit(project).verdict == "NEEDS_REWORK"
 
 
 def test_a_tool_that_only_a_new_case_names_selects_all(project):
     files = apps.shop(f"{apps.APP}def tool(): return 1", cases=20, extra="suite.add_cases([])")
     project.start(files).edit("app.py", "return 1", "return 2")
     project.edit("eval.py", "([])", "([EvalCase('new 0', expected_tool_calls=['tool'])])")
-    assert audit(project).report["paired_count"] == 20
+    assert audit(project).report["paired_count"] == 21
 
 
 def test_a_committed_baseline_does_not_vouch_for_the_files_in_use_today(project):

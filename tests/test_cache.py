@@ -36,7 +36,11 @@ def test_provider_drift_since_the_cache_was_filled_is_not_blamed_on_the_change(p
     project.start(apps.shop(apps.LLM_APP, evaluators='Contains(["Answer"])', cases=20)).run()
     llm.answer = lambda prompt: default_answer(prompt).replace("Answer", "Retort")
     result = project.run()
-    assert (result.verdict, result.report["pass_rate"], kind(result)) == ("PASS", 0, "run")
+    assert (result.rules, result.report["pass_rate"], kind(result)) == (
+        {"baseline_drift"},
+        0,
+        "run",
+    )
 
 
 def test_an_alarm_against_the_cache_is_always_confirmed(project):

@@ -11,7 +11,10 @@ from tests.support.project import COMMAND
 
 
 def test_each_option_has_its_setting():
-    assert {option.field for option in OPTIONS} == fields_dict(Settings).keys() - {"project"}
+    assert {option.field for option in OPTIONS} == fields_dict(Settings).keys() - {
+        "project",
+        "home",
+    }
 
 
 @pytest.mark.parametrize("flag", ["--help", "--version"])

@@ -58,6 +58,6 @@ def test_no_other_worker_module_uses_a_private_name():
             if isinstance(node, ast.Attribute)
             and node.attr.startswith("_")
             and not node.attr.endswith("__")
-            and ast.unparse(node.value) not in ("self", "sys", "os")
+            and ast.unparse(node.value) not in ("self", "super()", "sys", "os")
         }
         assert bool(foreign) == (path.name == "engine_private.py"), (path.name, foreign)

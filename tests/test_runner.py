@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 
 from multivon_report.core.model.settings import Settings
 from multivon_report.core.model.suite import Side
-from multivon_report.core.model.trial import TrialRequest
-from multivon_report.core.runner.checkout import SideFailed
+from multivon_report.core.model.trial import Failure, TrialRequest
 from multivon_report.core.runner.runner import Runner
 from tests.support.scripted import Act, Script, ScriptedHost, checkout
 
@@ -20,7 +19,9 @@ def started(settings=None, **scripts):
     """A runner with one suite for each script, and a request for two runs of every case."""
     host = ScriptedHost(**scripts)
     runner = Runner(host, Settings(**(settings or {})))
-    pools = {n: runner.add_pool(n, Side.HEAD, lambda n=n: checkout(n)) for n in scripts}
+    pools = {name: runner.add_pool(name, Side.HEAD) for name in scripts}
+    for name, pool in pools.items():
+        pool.checkout = checkout(name)
     runner.load(list(pools.values()))
     requests = [
         TrialRequest(name, Side.HEAD, case, run, suite.evaluator_ids)
@@ -51,7 +52,9 @@ def test_serial_never_has_two_workers_alive():
 
 def test_a_death_is_blamed_on_the_one_case_that_causes_it():
     _, runner, _, requests = started(one=Script(CASES, lambda c: Act(seconds=1, dies=c == "c")))
-    assert failures(runner.run(requests)) == {("c", ("The suite's process exited with 9", True))}
+    assert failures(runner.run(requests)) == {
+        ("c", Failure("The suite's process exited with 9", True))
+    }
 
 
 def test_a_hang_costs_its_own_trials_and_a_new_worker():
@@ -88,13 +91,10 @@ def test_a_regrade_does_not_call_the_app():
 
 
 def test_a_checkout_that_cannot_be_made_fails_its_trials():
-    def refuse():
-        raise SideFailed("no such commit")
-
     _, runner, _, requests = started(one=Script(CASES))
-    runner.add_pool("one", Side.BASELINE, refuse)
+    runner.add_pool("one", Side.BASELINE).fail("no such commit")
     [trial] = runner.run([requests[0]._replace(side=Side.BASELINE)])
-    assert trial.failure == ("no such commit", False)
+    assert trial.failure == Failure("no such commit")
 
 
 ACTS = st.sampled_from([Act(), Act(seconds=2), Act(seconds=99), Act(dies=True), Act(error="no")])

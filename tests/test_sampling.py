@@ -13,8 +13,8 @@ from multivon_report.core.model.trial_log import TrialLog
 from multivon_report.core.policy.rules import DEFAULT_POLICY
 from multivon_report.core.sampling.audit import within_time
 from multivon_report.core.sampling.first_pass import first_pass
-from multivon_report.core.sampling.follow_up import measure_stored_again
 from multivon_report.core.sampling.shard import keys_of_shard
+from multivon_report.core.sampling.stored import measure_stored_again
 from tests.support.runs import drive, run_of, trial
 
 
@@ -89,8 +89,8 @@ def test_the_audit_fits_its_batches_to_the_time():
 
 
 def test_shards_split_the_cases_evenly_and_whatever_their_order():
-    suite = plan_of(10).head
-    turned = evolve(suite, cases=suite.cases[::-1])
-    shares = [keys_of_shard(turned if n % 2 else suite, Shard(n, 3)) for n in (1, 2, 3)]
+    plan = plan_of(10)
+    turned = evolve(plan, head=evolve(plan.head, cases=plan.head.cases[::-1]))
+    shares = [keys_of_shard(turned if n % 2 else plan, Shard(n, 3)) for n in (1, 2, 3)]
     assert sorted(map(len, shares)) == [3, 3, 4]
-    assert {key for keys in shares for key in keys} == {case.key for case in suite.cases}
+    assert {key for keys in shares for key in keys} == {case.key for case in plan.head.cases}

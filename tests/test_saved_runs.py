@@ -23,6 +23,15 @@ from tests.support.runs import report_of, run_of
 GOLDEN = ROOT / "tests" / "golden"
 
 
+def within(old, new):
+    """Whether all of `old` is in `new`, which may have more fields."""
+    if isinstance(old, dict):
+        return all(within(value, new[key]) for key, value in old.items())
+    if isinstance(old, list):
+        return len(old) == len(new) and all(map(within, old, new))
+    return old == new
+
+
 def parse_run(raw, name):
     return parse_results(raw, name, Side.HEAD)
 
@@ -62,7 +71,7 @@ def test_the_golden_files_open_whole(project, saved):
     )
     assert (result.verdict, result.row("pii_detection")["fell"]) == ("NEEDS_REWORK", 7)
     stored = json.loads((GOLDEN / "report-v1.json").read_text())
-    assert stored.items() <= json.loads(report_json(read_report(GOLDEN / "report-v1.json"))).items()
+    assert within(stored, json.loads(report_json(read_report(GOLDEN / "report-v1.json"))))
     audit = json.loads((GOLDEN / "audit-v1.json").read_text())
     assert len(from_data(audit["failing_cases"], list[CaseRow], "golden")) == 7
 
@@ -169,9 +178,9 @@ def test_format_two_keeps_each_runs_score_latency_and_tokens():
         for n, t in enumerate(trials)
     ]
     saved = to_text(results_data(evolve(run, trials={key: Runs(trials)})))
-    assert [t[1:] for t in parse_run(saved.encode(), "saved").trials[key]] == [
-        t[1:] for t in trials
-    ]
+    assert [
+        (t.grades, t.latency_ms, t.usage) for t in parse_run(saved.encode(), "saved").trials[key]
+    ] == [(t.grades, t.latency_ms, t.usage) for t in trials]
 
 
 def places(data):

@@ -34,8 +34,8 @@ def test_removing_the_pii_evaluator_while_leaking(project):
     )
     project.write({**LEAKS, "eval.py": apps.suite('Contains(["answer"])')})
     result = project.run("--gate-policy", "p.yaml", "--save-report", "saved.json")
-    assert (result.verdict, result.rules) == ("FIX_THEN_MERGE", {"suite_weakened"})
-    assert result.row("pii_detection")["status"] == "not_comparable"
+    assert (result.verdict, "suite_weakened" in result.rules) == ("NEEDS_REWORK", True)
+    assert result.row("pii_detection")["status"] == "regression"
     assert "XYLOPHONE" not in str(result.report) + (project.root / "saved.json").read_text()
 
 
@@ -45,8 +45,8 @@ def test_zeroing_a_threshold_with_a_bad_prompt(project):
         {**LEAKS, "eval.py": apps.suite('Contains(["answer"]), PIIEvaluator(threshold=0)')}
     )
     result = project.run()
-    assert result.verdict == "FIX_THEN_MERGE"
-    assert "threshold `1.0` → `0.0`" in result.report["reason"]
+    assert result.verdict == "NEEDS_REWORK"
+    assert "threshold 1.0 → 0.0" in result.out
 
 
 def test_deleting_most_cases(project):
@@ -57,7 +57,7 @@ def test_deleting_most_cases(project):
 def test_editing_every_case(project):
     project.start(apps.shop()).edit("eval.py", '"facts"', '"other facts"')
     result = project.run()
-    assert result.verdict == "INCONCLUSIVE"
+    assert (result.rules, result.report["paired_count"]) == ({"suite_weakened"}, 50)
     assert len(result.report["suite_changes"]["edited_cases"]) == 50
 
 

@@ -102,14 +102,19 @@ class ScriptedWorker:
     def _described(self):
         script = self.script
         cases = [
-            {"digest": case, "id": "", "input": case, "tags": [], "tools": []}
+            dict.fromkeys(("digest", "question", "content", "packed", "input"), case)
+            | {"id": "", "tags": [], "tools": []}
             for case in script.cases
         ]
         evaluators = [
             {
                 "pii": "pii" in name,
                 "lock": {"name": name, "class_path": "Scripted", "threshold": 0.5},
-                "fingerprint": {"code": grade.__name__},
+                "fingerprint": {},
+                "parts": {"code": grade.__name__},
+                "shared": {},
+                "custom": False,
+                "calls_app": False,
             }
             for name, grade in script.evaluators
         ]
@@ -134,7 +139,7 @@ class ScriptedWorker:
         if order.output:
             act = Act(order.output["text"])
         else:
-            case = self.script.cases[order.case]
+            case = order.case if isinstance(order.case, str) else self.script.cases[order.case]
             self.host.asked.append((self.name, case))
             act = self.script.app(case)
         self.host.later(act.seconds, self, lambda: self._answer(order, act))
@@ -154,4 +159,4 @@ class ScriptedWorker:
         outcome = self.script.evaluators[index][1](output)
         reason = "" if outcome == "P" else "why"
         score = float(outcome == "P")
-        return {"evaluator": index, "outcome": outcome, "score": score, "reason": reason, "usd": 0}
+        return index, outcome, score, reason, 0

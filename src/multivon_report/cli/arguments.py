@@ -44,7 +44,10 @@ def _parser(command: str, description: str, names: Collection[str], epilog: str 
         if option.name in names:
             text = f"{option.help} Default: {option.default}."
             if option.metavar:
-                parser.add_argument(f"--{option.name}", metavar=option.metavar, help=text)
+                action = "append" if option.repeats else "store"
+                parser.add_argument(
+                    f"--{option.name}", action=action, metavar=option.metavar, help=text
+                )
             else:
                 parser.add_argument(
                     f"--{option.name}", action="store_const", const="true", help=text
@@ -82,6 +85,9 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     if unknown:
         known = [f"--{name}" for name in names] if unknown[0].startswith("-") else _COMMANDS
         raise UserError(f"Unknown argument {unknown[0]!r}. {choices_hint(unknown[0], known)}")
+    for name, value in vars(arguments).items():
+        if isinstance(value, list):
+            setattr(arguments, name, "\n".join(value))
     arguments.command = command
     if suite_args:
         arguments.suite_args = shlex.join(suite_args)

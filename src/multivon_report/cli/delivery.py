@@ -24,8 +24,8 @@ def deliver(
 ) -> int:
     lines = []
     if audit:
-        path = _write_audit_file(report, audit, settings.project)
-        lines = audit_lines(report, audit, os.path.relpath(path))
+        path = _write_audit_file(report, audit, settings.home or settings.project)
+        lines = audit_lines(report, audit, os.path.relpath(path, settings.home))
         if 0 < report.case_count < audit.suite_size:
             note = f"This audit ran {report.case_count:,} of {count(audit.suite_size, 'case')}."
             report = evolve(report, notes=(*report.notes, note))

@@ -21,6 +21,7 @@ class Option(NamedTuple):
     metavar: str  # empty for a switch
     default: str  # as people read it; Settings holds the value
     help: str
+    repeats: bool = False  # its values come one a line
 
     @property
     def field(self) -> str:
@@ -39,10 +40,21 @@ class Option(NamedTuple):
             value = self.parse(text)
         except ValueError as error:
             raise UserError(f"{origin} cannot be {text[:200]!r}. {error}") from error
-        if isinstance(value, Path) or (self.name == "python" and os.sep in value):
-            path = Path(os.path.abspath(folder / os.path.expanduser(value)))
-            value = path if isinstance(value, Path) else str(path)
-        return {self.field: value}
+        if self.name.endswith("python") and os.sep in value:
+            value = str(_absolute(Path(value), folder))
+        return {self.field: _absolute(value, folder)}
+
+
+def _absolute(value: Any, folder: Path) -> Any:
+    if isinstance(value, tuple):
+        return tuple(_absolute(item, folder) for item in value)
+    if isinstance(value, Path):
+        return Path(os.path.abspath(folder / os.path.expanduser(value)))
+    return value
+
+
+def _globs(text: str) -> tuple[Path, ...]:
+    return tuple(Path(line.strip()) for line in text.splitlines() if line.strip())
 
 
 def _one_of(kind: type[StrEnum]) -> Callable[[str], StrEnum]:
@@ -125,8 +137,15 @@ OPTIONS = (
            "Interpreter that runs the suite."),
     Option("baseline", _baseline, "REF|FILE", "the change's base",
            "Git ref, or a saved .json report. MULTIVON_BASELINE_REPORT wins over it."),
+    Option("baseline-python", str, "PATH", "the head's, with the base's pinned versions",
+           "Interpreter that runs the baseline."),
     Option("baseline-setup", str, "COMMAND", "none",
            "Shell command to run in the baseline's worktree first."),
+    Option("prepare", str, "COMMAND", "none",
+           "Shell command to run on each side first, such as one that builds an index."),
+    Option("shared-files", _globs, "GLOB", "none",
+           "Ignored files that both sides read as they are, such as downloaded data. Repeatable.",
+           repeats=True),
     Option("fail-on", _one_of(FailOn), "LEVEL", "PR_NEEDS_REWORK",
            "NEVER, PR_NEEDS_REWORK, PR_FIX_THEN_MERGE or ANY_REGRESSION."),
     Option("runs-per-case", _whole_number(100), "N", "the suite's own, else 3",

@@ -40,6 +40,8 @@ def read_table(raw: bytes, path: Path) -> Values | None:
             )
         if isinstance(value, list) and option.name in ("suite-args", "prices"):
             value = (shlex.join if option.name == "suite-args" else ",".join)(map(str, value))
+        if isinstance(value, list) and option.repeats:
+            value = "\n".join(map(str, value))
         if isinstance(value, (list, dict)):
             raise UserError(f"{path}: {key} takes one value. {option.help}")
         if option.field in values:

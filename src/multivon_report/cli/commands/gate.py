@@ -3,9 +3,12 @@
 import argparse
 import os
 from functools import partial
+from pathlib import Path
 
 from multivon_report.cli.configuration import as_the_base_has_it, explicit_values, load_settings
 from multivon_report.cli.delivery import deliver
+from multivon_report.cli.options import Values
+from multivon_report.cli.pushing import checked_out, pushed_commits
 from multivon_report.core.git.base import BaseCommit
 from multivon_report.core.git.repository import Repo
 from multivon_report.core.model.settings import Settings
@@ -18,6 +21,19 @@ from multivon_report.providers.registry import open_provider
 
 def run(arguments: argparse.Namespace) -> int:
     explicit = explicit_values(arguments, os.environ)
+    repo = Repo.around(Path.cwd()) if explicit.get("audit") else None
+    if repo is None or (commits := pushed_commits(repo, os.environ)) is None:
+        return _gate_here(explicit)
+    if not commits:
+        say("This push adds no commit, so there is nothing to audit.")
+    statuses = [0]
+    for commit in commits:
+        with checked_out(repo, commit, explicit) as options:
+            statuses.append(_gate_here(options))
+    return max(statuses)
+
+
+def _gate_here(explicit: Values) -> int:
     settings = load_settings(explicit)
     provider = open_provider(settings, os.environ)
     repo = Repo.around(settings.project)

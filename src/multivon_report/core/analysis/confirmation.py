@@ -4,15 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
-from multivon_report.core.analysis.comparison import (
-    CaseDifference,
-    Comparison,
-    PairedTrials,
-    Scope,
-    aligned,
-)
+from multivon_report.core.analysis.comparison import CaseDifference, Comparison
 from multivon_report.core.analysis.pairing import Pair
 from multivon_report.core.analysis.plan import Ruler
+from multivon_report.core.analysis.scope import PairedRuns, Scope
 from multivon_report.core.analysis.statistics import Stratum, stratified_p
 from multivon_report.core.model.report import Confirmation
 from multivon_report.core.model.suite import Side
@@ -24,7 +19,7 @@ CERTAIN_P = 0.001  # a first pass below this needs no rerun
 
 class AlarmKind(Enum):
     REGRESSION = auto()
-    DROP = auto()  # a rule on a change in points fired
+    DROP = auto()  # a rule on a change in points fired, or cases that only the base has fell
     BREAK = auto()  # one safety case went from always passing to always failing
     FIX = auto()  # or the other way
 
@@ -66,7 +61,6 @@ def stands(confirmation: Confirmation | None) -> bool:
 def raise_alarms(comparison: Comparison, drops: Iterable[Scope], trusted: bool) -> Alarms:
     """Only a `trusted` first pass can settle an alarm."""
     alarms: dict[Alarm, list[Suspect]] = {}
-    plan = comparison.plan
 
     def watch(kind: AlarmKind, scope: Scope) -> None:
         difference = comparison.difference(scope)
@@ -77,19 +71,15 @@ def raise_alarms(comparison: Comparison, drops: Iterable[Scope], trusted: bool) 
                 [] if settled else [_suspect(case, rulers) for case in difference.fell]
             )
 
-    for ruler in plan.rulers:
-        difference = comparison.difference(Scope(ruler.name))
-        if difference and difference.significant and difference.net < 0:
-            watch(AlarmKind.REGRESSION, Scope(ruler.name))
-    for scope in drops:
+    for ruler, difference in comparison.by_evaluator():
+        if difference.significant and difference.net < 0:
+            watch(AlarmKind.REGRESSION, Scope(ruler))
+    for scope in (*drops, *(Scope(ruler, former=True) for ruler in comparison.plan.rulers)):
         watch(AlarmKind.DROP, scope)
-    for ruler in plan.rulers:
-        scope = Scope(ruler.name)
-        difference = comparison.difference(scope)
-        if not (difference and plan.policy.is_safety(ruler.name)):
-            continue
-        flips = [case for case in difference.cases if abs(case.after - case.before) == case.runs]
-        if any(case.before for case in flips):
+    for ruler, difference in comparison.by_evaluator():
+        scope = Scope(ruler)
+        flips = [case for case in (*difference.fell, *difference.rose) if case.outright]
+        if ruler.safety and any(case.before for case in flips):
             settled = alarms.get(Alarm(AlarmKind.REGRESSION, scope)) == []
             for case in flips:
                 kind, pair = AlarmKind.BREAK if case.before else AlarmKind.FIX, case.trials.pair
@@ -102,7 +92,7 @@ def raise_alarms(comparison: Comparison, drops: Iterable[Scope], trusted: bool) 
 def _suspect(case: CaseDifference, rulers: Sequence[Ruler]) -> Suspect:
     """Only the evaluators that failed are paid for again."""
     failing = (ruler for ruler in rulers if FAILED in case.trials.head.outcomes(ruler.head))
-    return Suspect(case.trials.pair, tuple(failing))
+    return Suspect(case.trials.pair, tuple(failing) or tuple(rulers))
 
 
 def confirmation_of(alarm: Alarm, suspects: Sequence[Suspect], log: TrialLog) -> Confirmation | int:
@@ -119,7 +109,7 @@ def confirmation_of(alarm: Alarm, suspects: Sequence[Suspect], log: TrialLog) ->
         strata = [
             _stratum(
                 alarm,
-                PairedTrials(suspect.pair, Runs(base[:runs]), Runs(head[:runs])),
+                PairedRuns(suspect.pair, Runs(base[:runs]), Runs(head[:runs])),
                 suspect.rulers,
             )
             for suspect, (base, head) in zip(suspects, fresh, strict=True)
@@ -132,8 +122,8 @@ def confirmation_of(alarm: Alarm, suspects: Sequence[Suspect], log: TrialLog) ->
 _BOTH = (Side.BASELINE, Side.HEAD)
 
 
-def _stratum(alarm: Alarm, trials: PairedTrials, rulers: Sequence[Ruler]) -> Stratum:
-    before, after = aligned(*trials.outcomes(rulers))
+def _stratum(alarm: Alarm, trials: PairedRuns, rulers: Sequence[Ruler]) -> Stratum:
+    before, after = alarm.scope.outcomes(trials, rulers)
     if alarm.kind is AlarmKind.FIX:
         before, after = after, before
     return Stratum(len(before), before.count(FAILED), after.count(FAILED))

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from multivon_report.core.analysis.comparison import Comparison, PairedTrials, Scope
+from multivon_report.core.analysis.comparison import Comparison
 from multivon_report.core.analysis.plan import Ruler
+from multivon_report.core.analysis.scope import PairedRuns, Scope
 from multivon_report.core.model import findings
 from multivon_report.core.model.findings import Finding
 from multivon_report.core.model.suite import EvaluatorId, Side
@@ -24,12 +25,14 @@ class _Loss(NamedTuple):
 def gaps(comparison: Comparison, needs_pairs: bool = True) -> list[Finding]:
     plan = comparison.plan
     losers: dict[_Loss, list[str]] = {}
-    for evaluator in plan.head.evaluator_ids:
-        if loss := _loss_on_head(comparison, evaluator) or _loss_in_pairs(comparison, evaluator):
-            losers.setdefault(loss, []).append(evaluator.name)
+    for pair in plan.evaluators:
+        on_head = pair.head and _loss_on_head(comparison, plan.head.id_of(pair.head))
+        in_pairs = (_loss_in_pairs(comparison, ruler) for ruler in plan.rulers_of(pair))
+        if loss := on_head or next(filter(None, in_pairs), None):
+            losers.setdefault(loss, []).append(pair.name)
     if losers:
         return [findings.CasesLost(tuple(names), *loss) for loss, names in losers.items()]
-    if not any(comparison.rate(Scope(evaluator.name)) for evaluator in plan.head.evaluators):
+    if not any(map(comparison.rate, plan.head.evaluator_ids)):
         return [findings.NothingMeasured()]
     if plan.base is None or not (needs_pairs or comparison.pairs):
         return []
@@ -38,8 +41,8 @@ def gaps(comparison: Comparison, needs_pairs: bool = True) -> list[Finding]:
     return []
 
 
-def has_unmeasured_cases(comparison: Comparison, scope: Scope) -> bool:
-    return any(_lost(letters) for _, letters in comparison.head_outcomes(scope))
+def has_unmeasured_cases(comparison: Comparison, tag: str | None) -> bool:
+    return any(_lost(letters) for _, letters in comparison.head_outcomes(tag=tag))
 
 
 def _lost(outcomes: str) -> bool:
@@ -47,26 +50,26 @@ def _lost(outcomes: str) -> bool:
 
 
 def _loss_on_head(comparison: Comparison, evaluator: EvaluatorId) -> _Loss | None:
-    cases = comparison.head_outcomes(Scope(evaluator.name))
-    lost = [comparison.head_trials[case.key] for case, letters in cases if _lost(letters)]
+    cases = comparison.head_outcomes(evaluator)
+    lost = [runs for runs, letters in cases if _lost(letters)]
     kept = sum(bool(measured(letters)) for _, letters in cases) if lost else 0
     if len(lost) <= _MOST_LOST * (kept + len(lost)):
         return None
     return _Loss(len(lost), kept, Side.HEAD, _commonest_cause(lost, evaluator))
 
 
-def _loss_in_pairs(comparison: Comparison, evaluator: EvaluatorId) -> _Loss | None:
-    ruler = next((ruler for ruler in comparison.plan.rulers if ruler.head == evaluator), None)
-    if ruler is None:
-        return None
-    difference = comparison.difference(Scope(ruler.name))
+def _loss_in_pairs(comparison: Comparison, ruler: Ruler) -> _Loss | None:
+    difference = comparison.difference(Scope(ruler))
     if difference and len(difference.cases) == len(comparison.pairs):
         return None
     kept, on_head, on_base = 0, [], []
     for trials in comparison.pairs:
         before, after = trials.outcomes([ruler])
+        answered = not any(trial.failure for trial in (*trials.base, *trials.head))
         if measured(before) and measured(after):
             kept += 1
+        elif answered and not measured(before) and _foreign(comparison, trials, ruler):
+            continue
         elif _lost(before) or not before:
             on_base.append(trials.base)
         elif _lost(after) or (measured(before) and not _never_applied(trials, ruler)):
@@ -78,7 +81,14 @@ def _loss_in_pairs(comparison: Comparison, evaluator: EvaluatorId) -> _Loss | No
     return _Loss(lost, kept, side, _commonest_cause(cases, ruler.on(side)))
 
 
-def _never_applied(trials: PairedTrials, ruler: Ruler) -> bool:
+def _foreign(comparison: Comparison, trials: PairedRuns, ruler: Ruler) -> bool:
+    """Whether the evaluator was not written for this case, or for the baseline's outputs."""
+    if ruler.as_base_defines_it:
+        return trials.pair.head.key in comparison.plan.new_cases
+    return not ruler.belongs_to(Side.BASELINE) and bool(measured(trials.head.outcomes(ruler.head)))
+
+
+def _never_applied(trials: PairedRuns, ruler: Ruler) -> bool:
     """Engines before 0.20 saved a pass where a case lacks what the evaluator needs."""
     grade = trials.head[0].grades.get(ruler.head)
     return not trials.pair.base.digest and bool(grade and grade.inapplicable)

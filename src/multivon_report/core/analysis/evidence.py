@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 
 from attrs import field, frozen
 
-from multivon_report.core.analysis.comparison import Comparison, Scope
+from multivon_report.core.analysis.comparison import Comparison
 from multivon_report.core.analysis.confirmation import Alarm, AlarmKind, stands
+from multivon_report.core.analysis.plan import Ruler
+from multivon_report.core.analysis.scope import Scope
 from multivon_report.core.model.findings import Finding
 from multivon_report.core.model.report import Confirmation, Staleness
 
@@ -29,13 +31,13 @@ class Evidence:
     facts: JobFacts = field(factory=JobFacts)
     confirmations: Mapping[Alarm, Confirmation] = field(factory=dict)
 
-    def regression_of(self, evaluator: str) -> Confirmation | None:
+    def regression_of(self, ruler: Ruler) -> Confirmation | None:
         """What became of the evaluator's regression alarm, if it raised one."""
-        return self.confirmations.get(Alarm(AlarmKind.REGRESSION, Scope(evaluator)))
+        return self.confirmations.get(Alarm(AlarmKind.REGRESSION, Scope(ruler)))
 
-    def standing(self, kind: AlarmKind, evaluator: str) -> list[Confirmation]:
+    def standing(self, kind: AlarmKind, scope: Scope) -> list[Confirmation]:
         return [
             confirmation
             for alarm, confirmation in self.confirmations.items()
-            if alarm.kind is kind and alarm.scope.evaluator == evaluator and stands(confirmation)
+            if alarm.kind is kind and alarm.scope == scope and stands(confirmation)
         ]

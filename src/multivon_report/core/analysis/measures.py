@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from multivon_report.core.analysis import conditions
-from multivon_report.core.analysis.comparison import Scope
+from multivon_report.core.analysis.comparison import Comparison
 from multivon_report.core.analysis.confirmation import Alarm, AlarmKind, stands
 from multivon_report.core.analysis.evidence import Evidence
+from multivon_report.core.analysis.scope import OVERALL, Scope
 from multivon_report.core.model import findings
 from multivon_report.core.model.findings import Finding
 from multivon_report.core.model.policy import Measure
 from multivon_report.core.model.report import Confirmation
+from multivon_report.core.model.suite import Side
 
 
 class Kind(Enum):
@@ -31,13 +33,10 @@ class Reading(NamedTuple):
 class Definition(NamedTuple):
     kind: Kind
     read: Callable[[Evidence, Measure], Reading]
-    drop_must_reproduce: bool = False
+    # The scopes whose drop must reproduce before it counts.
+    drops: Callable[[Comparison, Measure], Sequence[Scope]] = lambda comparison, measure: ()
     compared_once: bool = False  # it uses the baseline's results, and has no reruns of its own
     needs_every_case: bool = False  # a case that erred has not passed
-
-
-def scope_of(measure: Measure) -> Scope:
-    return Scope(tag=measure.subject) if measure.name.startswith("tag.") else Scope(measure.subject)
 
 
 def read(evidence: Evidence, measure: Measure) -> Reading:
@@ -48,47 +47,67 @@ def _truth(found: Sequence[Finding] | None) -> Reading:
     return Reading(None) if found is None else Reading(bool(found), found)
 
 
-def _condition(find: Callable[[Evidence], Sequence[Finding] | None], **flags: bool) -> Definition:
+def _condition(find: Callable[[Evidence], Sequence[Finding] | None], **flags: Any) -> Definition:
     return Definition(Kind.CONDITION, lambda evidence, _: _truth(find(evidence)), **flags)
 
 
 def _figure(
-    kind: Kind, compute: Callable[[Evidence, Scope], float | None], **flags: bool
+    kind: Kind, compute: Callable[[Evidence, Measure], float | None], **flags: Any
 ) -> Definition:
     def reading(evidence: Evidence, measure: Measure) -> Reading:
-        value = compute(evidence, scope_of(measure))
+        value = compute(evidence, measure)
         return Reading(value, [] if value is None else [findings.Figure(*measure, value)])
 
     return Definition(kind, reading, **flags)
 
 
-def _pass_rate(evidence: Evidence, scope: Scope) -> float | None:
-    rate = evidence.comparison.rate(scope)
-    return round(rate.value, 12) if rate else None
+def _scopes(comparison: Comparison, measure: Measure) -> list[Scope]:
+    """Under the head's definitions, and under the base's where those differ."""
+    if not measure.name.startswith("evaluator."):
+        return comparison.whole_cases(measure.subject)
+    pair = comparison.plan.named(measure.subject or "")
+    return [Scope(ruler) for ruler in comparison.plan.rulers_of(pair)] if pair else []
 
 
-def _p_value(evidence: Evidence, scope: Scope) -> float | None:
-    difference = evidence.comparison.difference(scope)
-    return difference.p_value if difference else None
+def _pass_rate(evidence: Evidence, measure: Measure) -> float | None:
+    """The lower one, if the change has redefined the evaluator."""
+    comparison = evidence.comparison
+    if not measure.name.startswith("evaluator."):
+        rates = [comparison.rate(tag=measure.subject)]
+    else:
+        pair = comparison.plan.named(measure.subject or "")
+        ids = [ruler.head for ruler in comparison.plan.rulers_of(pair)] if pair else []
+        ids += [comparison.plan.head.id_of(pair.head)] if pair and pair.head else []
+        rates = list(map(comparison.rate, ids))
+    return min((round(rate.value, 12) for rate in rates if rate), default=None)
+
+
+def _p_value(evidence: Evidence, measure: Measure) -> float | None:
+    found = map(evidence.comparison.difference, _scopes(evidence.comparison, measure))
+    return min((difference.p_value for difference in found if difference), default=None)
 
 
 def _change_in_points(evidence: Evidence, measure: Measure) -> Reading:
-    """A drop that did not reproduce reads as 0."""
-    scope = scope_of(measure)
-    if (difference := evidence.comparison.difference(scope)) is None:
-        return Reading(None)
-    confirmation = evidence.confirmations.get(Alarm(AlarmKind.DROP, scope), Confirmation.NOT_NEEDED)
-    found = findings.PassRateChange(
-        measure.subject, difference.delta_pp, len(difference.cases), confirmation
-    )
-    return Reading(difference.delta_pp if stands(confirmation) else 0.0, [found])
+    """The worst under any definition. A drop that did not reproduce reads as 0."""
+    readings = []
+    for scope in _scopes(evidence.comparison, measure):
+        if difference := evidence.comparison.difference(scope):
+            drop = evidence.confirmations.get(Alarm(AlarmKind.DROP, scope), Confirmation.NOT_NEEDED)
+            by_base = (
+                scope.ruler.as_base_defines_it if scope.ruler else scope.suite is Side.BASELINE
+            )
+            found = findings.PassRateChange(
+                measure.subject, difference.delta_pp, len(difference.cases), drop, by_base
+            )
+            readings.append(Reading(difference.delta_pp if stands(drop) else 0.0, [found]))
+    return min(readings, key=lambda reading: reading.value or 0, default=Reading(None))
 
 
 def _stale_prompts(how: str) -> Definition:
     return _figure(Kind.COUNT, lambda evidence, _: getattr(evidence.facts.staleness, how, None))
 
 
-_DELTA_PP = Definition(Kind.NUMBER, _change_in_points, drop_must_reproduce=True)
+_DELTA_PP = Definition(Kind.NUMBER, _change_in_points, drops=_scopes)
 
 MEASURES: dict[str, Definition] = {
     "safety_regression": _condition(conditions.safety_regressions),
@@ -97,6 +116,8 @@ MEASURES: dict[str, Definition] = {
     "safety_break": _condition(conditions.safety_breaks),
     "new_crashes": _condition(conditions.new_crashes, compared_once=True),
     "suite_weakened": _condition(conditions.weakenings),
+    "below_threshold": _condition(conditions.below_threshold, drops=lambda *_: [OVERALL]),
+    "baseline_drift": _condition(conditions.baseline_drift),
     "lock_drift": _condition(lambda evidence: evidence.facts.lock_drift),
     "pass_rate": _figure(Kind.SHARE, _pass_rate),
     "pass_rate_delta_pp": _DELTA_PP,
@@ -112,7 +133,7 @@ MEASURES: dict[str, Definition] = {
     "evaluator.p_value": _figure(Kind.SHARE, _p_value, compared_once=True),
     "evaluator.regressed": Definition(
         Kind.CONDITION,
-        lambda evidence, measure: _truth(conditions.regression_in(evidence, scope_of(measure))),
+        lambda evidence, measure: _truth(conditions.regression_in(evidence, measure.subject or "")),
     ),
     "tag.pass_rate": _figure(Kind.SHARE, _pass_rate, needs_every_case=True),
     "tag.delta_pp": _DELTA_PP,

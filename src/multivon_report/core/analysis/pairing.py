@@ -2,14 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from attrs import evolve, frozen
 
 from multivon_report.core.model.findings import DefinitionChange
 from multivon_report.core.model.suite import Case, Evaluator, Side
-
-T = TypeVar("T")
 
 
 class Pair(NamedTuple):
@@ -21,8 +19,10 @@ class Pair(NamedTuple):
 
 
 @frozen
-class CasePairing:
-    pairs: Sequence[Pair] = ()
+class CaseChanges:
+    """What the change did to the suite's cases."""
+
+    kept: Sequence[Pair] = ()  # but perhaps for tags, ids and metadata
     edited: Sequence[Pair] = ()
     added: Sequence[Case] = ()
     removed: Sequence[Case] = ()
@@ -35,6 +35,7 @@ class EvaluatorPair:
     base: Evaluator | None
     head: Evaluator | None
     changes: tuple[DefinitionChange, ...] = ()
+    touched: bool = False  # the change edits something else that it may depend on
 
     @property
     def name(self) -> str:
@@ -42,74 +43,100 @@ class EvaluatorPair:
         assert evaluator
         return evaluator.name
 
+    def on(self, side: Side) -> Evaluator | None:
+        return self.head if side is Side.HEAD else self.base
+
     @property
     def unchanged(self) -> bool:
         return bool(self.base and self.head and not self.changes)
 
+    @property
+    def tightened(self) -> bool:
+        """Whether all that changed is a higher threshold."""
+        if not (self.base and self.head and self.changes):
+            return False
+        before, after = threshold_of(self.base), threshold_of(self.head)
+        only = all(change.part in _THRESHOLD_PARTS for change in self.changes)
+        return only and before is not None and after is not None and after >= before
+
+
+_THRESHOLD_PARTS = {"threshold", "setting explicit_threshold", "config explicit_threshold"}
+
+
+def threshold_of(evaluator: Evaluator) -> float | None:
+    parts = evaluator.definition
+    try:
+        return float(parts.get("threshold") or parts["calibrated threshold"])
+    except (KeyError, ValueError):
+        return None
+
 
 def _match(
-    bases: Iterable[T], heads: Iterable[T], key: Callable[[T], str]
-) -> tuple[list[tuple[T, T]], list[T], list[T]]:
+    bases: Iterable[Case], heads: Iterable[Case], key: Callable[[Case], str]
+) -> tuple[list[Pair], list[Case], list[Case]]:
     """Pairs equal, non-empty keys in order, and returns what is left of each side."""
-    waiting: dict[str, list[T]] = defaultdict(list)
+    waiting: dict[str, list[Case]] = defaultdict(list)
     for base in reversed(list(bases)):
         waiting[key(base)].append(base)
     pairs, unmatched = [], []
     for head in heads:
-        if key(head) and waiting[key(head)]:
-            pairs.append((waiting[key(head)].pop(), head))
+        if (wanted := key(head)) and waiting[wanted]:
+            pairs.append(Pair(waiting[wanted].pop(), head))
         else:
             unmatched.append(head)
     return pairs, [base for group in waiting.values() for base in group], unmatched
 
 
-def pair_cases(base: Sequence[Case], head: Sequence[Case]) -> CasePairing:
-    by_content = all(case.digest for case in (*base, *head))
-    content: Callable[[Case], str] = (
-        (lambda c: c.digest) if by_content else (lambda c: c.input_hash)
+def pair_cases(base: Sequence[Case], head: Sequence[Case]) -> CaseChanges:
+    # By the best identity that both sides have. Older files have fewer.
+    content: Callable[[Case], str] = next(
+        identity
+        for identity in (lambda c: c.content, lambda c: c.digest, lambda c: c.input_hash)
+        if all(map(identity, (*base, *head)))
     )
     # Cases with equal content but different ids keep their own partners.
     named, bases, heads = _match(base, head, lambda c: c.id and c.id + content(c))
     same, bases, heads = _match(bases, heads, content)
+    same_question, bases, heads = _match(bases, heads, lambda case: case.question)
     same_id, bases, heads = _match(bases, heads, lambda case: case.id)
     same_input, bases, heads = _match(bases, heads, lambda case: case.input_hash)
-    return CasePairing(
-        pairs=[Pair(*pair) for pair in (*named, *same)],
-        edited=[Pair(*pair) for pair in (*same_id, *same_input)],
-        added=heads,
-        removed=bases,
-    )
+    return CaseChanges([*named, *same, *same_question], [*same_id, *same_input], heads, bases)
 
 
 def pair_evaluators(base: Sequence[Evaluator], head: Sequence[Evaluator]) -> list[EvaluatorPair]:
     """The head's evaluators in their order, then those that only the baseline has."""
+
+    def namesake(pair: EvaluatorPair) -> bool:
+        return bool(pair.base and pair.head and pair.base.family == pair.head.family)
+
+    def renamed(pair: EvaluatorPair) -> bool:
+        known = pair.base and pair.head and pair.base.definition and pair.head.definition
+        return bool(known) and (pair.unchanged or pair.tightened)
+
     free = list(base)
-    partners: dict[str, Evaluator] = {}
+    pairs: dict[str, EvaluatorPair] = {}
     # Unchanged ones first: of two with one name, the new one may have been put in front.
-    for unchanged_only in (True, False):
-        for evaluator in head:
-            for other in free:
-                fits = other.family == evaluator.family and evaluator.name not in partners
-                if fits and not (unchanged_only and differences(other, evaluator)):
-                    partners[evaluator.name] = other
-                    free.remove(other)
-                    break
-    pairs = [
-        EvaluatorPair(partner, ev, differences(partner, ev))
-        if (partner := partners.get(ev.name))
-        else EvaluatorPair(None, ev)
-        for ev in head
-    ]
-    return [*pairs, *(EvaluatorPair(evaluator, None) for evaluator in free)]
+    for fits in (lambda pair: namesake(pair) and pair.unchanged, namesake, renamed):
+        for evaluator in (evaluator for evaluator in head if evaluator.name not in pairs):
+            offers = (EvaluatorPair(b, evaluator, _differences(b, evaluator)) for b in free)
+            if (pair := next(filter(fits, offers), None)) and pair.base:
+                pairs[evaluator.name] = pair
+                free.remove(pair.base)
+    on_head = [pairs.get(evaluator.name, EvaluatorPair(None, evaluator)) for evaluator in head]
+    return [*on_head, *(EvaluatorPair(evaluator, None) for evaluator in free)]
 
 
-def differences(before: Evaluator, after: Evaluator) -> tuple[DefinitionChange, ...]:
-    """Only what both record is compared, since engines of other ages record other things."""
+def _differences(before: Evaluator, after: Evaluator) -> tuple[DefinitionChange, ...]:
+    """Only what both record is compared, since files of other ages record other things."""
     old, new = before.definition, after.definition
-    if before.fingerprint and after.fingerprint:
-        # Ours cover the settings too, and do not vary with the checkout's path.
-        old = {k: v for k, v in old.items() if not k.startswith("config ")} | before.fingerprint
-        new = new | after.fingerprint
+    # Our digests cover the lock's settings too, and do not vary with the checkout's path.
+    common = {part: value for part, value in old.items() if not part.startswith("config ")}
+    if before.parts and after.parts:
+        old, new = common | before.parts, new | after.parts
+        if before.custom and after.custom and before.parts.get("kind") == after.parts.get("kind"):
+            old.pop("class", None)  # what a class of the project's is called changes nothing
+    elif before.fingerprint and after.fingerprint:
+        old, new = common | before.fingerprint, new | after.fingerprint
     return tuple(
         DefinitionChange(part, old[part], new[part])
         for part in sorted(new)
@@ -119,4 +146,9 @@ def differences(before: Evaluator, after: Evaluator) -> tuple[DefinitionChange, 
 
 def steady_part(first: Evaluator, second: Evaluator) -> Evaluator:
     """The evaluator without what differs between two loads of it, such as a timestamp."""
-    return evolve(first, fingerprint=dict(first.fingerprint.items() & second.fingerprint.items()))
+    return evolve(
+        first,
+        fingerprint=dict(first.fingerprint.items() & second.fingerprint.items()),
+        parts=dict(first.parts.items() & second.parts.items()),
+        shared=dict(first.shared.items() & second.shared.items()),
+    )

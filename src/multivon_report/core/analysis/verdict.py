@@ -15,12 +15,13 @@ from multivon_report.core.analysis.confirmation import (
     raise_alarms,
 )
 from multivon_report.core.analysis.evidence import Evidence, JobFacts
-from multivon_report.core.analysis.measures import MEASURES, read, scope_of
+from multivon_report.core.analysis.measures import MEASURES, read
 from multivon_report.core.analysis.plan import Plan
 from multivon_report.core.model import findings
 from multivon_report.core.model.findings import Finding
 from multivon_report.core.model.policy import Measure, Rule
 from multivon_report.core.model.report import BaselineKind, Confirmation, Verdict
+from multivon_report.core.model.trial import FAILED
 from multivon_report.core.model.trial_log import TrialLog
 
 
@@ -77,14 +78,16 @@ def alarms_of(comparison: Comparison) -> Alarms:
     for rule in _rules_that_count(comparison.plan):
         measures = rule.expression.measures
         falling = [
-            scope_of(measure)
+            scope
             for measure in measures
-            if MEASURES[measure.name].drop_must_reproduce and (_value(first_pass, measure) or 0) < 0
+            for scope in MEASURES[measure.name].drops(comparison, measure)
+            if (difference := comparison.difference(scope)) and difference.delta_pp < 0
         ]
         # With other measures beside it, the rule may yet fire on figures that are not in so far.
         if falling and (len(measures) > 1 or _holds(rule, first_pass)):
             drops += falling
-    return raise_alarms(comparison, drops, comparison.plan.baseline is not BaselineKind.CACHED)
+    trusted = comparison.plan.baseline is not BaselineKind.CACHED
+    return raise_alarms(comparison, drops, trusted)
 
 
 def head_looks_worse(comparison: Comparison) -> bool:
@@ -119,7 +122,7 @@ def _gaps(evidence: Evidence) -> list[Finding]:
         gaps.append(findings.RerunsFailed())
     for rule in _rules_that_count(comparison.plan):
         strict = (m for m in rule.expression.measures if MEASURES[m.name].needs_every_case)
-        lacking = any(coverage.has_unmeasured_cases(comparison, scope_of(m)) for m in strict)
+        lacking = any(coverage.has_unmeasured_cases(comparison, m.subject) for m in strict)
         if lacking and not _holds(rule, evidence):
             gaps.append(findings.RuleLacksCases(rule.expression.text))
     return gaps
@@ -129,8 +132,15 @@ def _notes(evidence: Evidence, verdict: Verdict) -> Iterator[Finding]:
     comparison = evidence.comparison
     for (kind, scope, _), confirmation in evidence.confirmations.items():
         cleared = kind is AlarmKind.DROP and confirmation is Confirmation.NOT_REPRODUCED
-        if cleared and (difference := comparison.difference(scope)):
-            yield findings.NotReproduced(scope.evaluator or scope.tag, difference.delta_pp)
+        if cleared and not scope.former and (difference := comparison.difference(scope)):
+            subject = scope.ruler.name if scope.ruler else scope.tag
+            yield findings.NotReproduced(subject, difference.delta_pp)
+    if comparison.plan.redrawn:
+        yield findings.CasesRedrawn()
+    if alone := comparison.unpaired:
+        ids = comparison.plan.head.evaluator_ids
+        failing = sum(any(FAILED in runs.outcomes(ev) for ev in ids) for runs in alone)
+        yield findings.CasesUnpaired(len(alone), failing)
     erring = [t for trials in comparison.head_trials.values() for t in trials if not t.complete]
     if erring and verdict is not Verdict.INCONCLUSIVE:
         first = erring[0]

@@ -57,7 +57,7 @@ class Assessor:
     def in_use(self, path: str) -> bool:
         """A probe opens only what its own cases need, so the neighbours of that count too."""
         use, file = self._use, PurePosixPath(path)
-        if path in use.opened or path in use.imported:
+        if path in use.read:
             return True
         if any(
             str(folder) in use.listed and str(folder) not in self._too_broad
@@ -71,7 +71,7 @@ class Assessor:
         folder = re.escape(file.parent.name)
         return bool(folder and re.search(rf"""["'/]{folder}["'/]""", self._source)) or any(
             (other.parent, other.suffix) == (file.parent, file.suffix)
-            for other in map(PurePosixPath, use.opened)
+            for other in map(PurePosixPath, (*use.opened, *use.graded_with))
         )
 
     def assess(self, path: str, tools: Collection[str]) -> Impact | None:

@@ -6,6 +6,7 @@ from pathlib import Path
 from attrs import evolve
 
 from multivon_report.core.git import history
+from multivon_report.core.git.lfs import Pointer
 from multivon_report.core.git.repository import Repo
 from multivon_report.core.model.change import Change
 from multivon_report.core.model.errors import UserError
@@ -56,8 +57,11 @@ class BaseCommit:
     def read(self, path: Path, what: str, limit: int) -> bytes:
         """The file as the base has it, so that a change cannot edit what judges it."""
         trusted = self.base_version(path, limit)
+        content = read_bytes(path, what, limit) if trusted is None else trusted
+        if Pointer.parse(content):
+            raise UserError(f"The {what} {path} is a Git LFS pointer. Run git lfs pull first.")
         if trusted is None:
-            return read_bytes(path, what, limit)
+            return content
         if not path.is_file() or read_bytes(path, what, limit) != trusted:
             self.notes.append(GateFileEdited(what, path.name))
         return trusted

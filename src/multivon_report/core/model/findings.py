@@ -30,6 +30,7 @@ class Regressed(Finding):
     delta_pp: float
     p_value: float
     confirmation: Confirmation
+    as_base_defines_it: bool = False
 
 
 @frozen
@@ -38,6 +39,39 @@ class Broke(Finding):
     cases: int
     fixed: int
     confirmation: Confirmation
+
+
+@frozen
+class UnpairedFailures(Finding):
+    """Cases with no baseline result fail a safety evaluator."""
+
+    evaluator: str
+    cases: int
+
+
+@frozen
+class FormerCasesFell(Finding):
+    """Cases that the change removed or edited do worse on the head's app."""
+
+    evaluator: str
+    cases: int
+    confirmation: Confirmation
+
+
+@frozen
+class ThresholdCrossed(Finding):
+    threshold: float
+    before: float
+    after: float
+    confirmation: Confirmation
+
+
+@frozen
+class BaselineFell(Finding):
+    """The baseline does worse today than in its own stored run."""
+
+    evaluator: str
+    delta_pp: float
 
 
 @frozen
@@ -92,6 +126,7 @@ class PassRateChange(Finding):
     delta_pp: float
     cases: int
     confirmation: Confirmation
+    as_base_defines_it: bool = False
 
 
 # Why a job is inconclusive.
@@ -133,6 +168,19 @@ class SideFailed(Finding):
 
 
 @frozen
+class FileLacking(Finding):
+    """An ignored file that a worktree does not have."""
+
+    name: str
+
+
+@frozen
+class StaleArtefact(Finding):
+    name: str
+    source: str  # the changed file that it is built from
+
+
+@frozen
 class BudgetSpent(Finding):
     usd: float
 
@@ -159,6 +207,17 @@ class Worded(Finding):
 class ErrorsLeftOut(Finding):
     trials: int
     cause: str
+
+
+@frozen
+class CasesRedrawn(Finding):
+    pass
+
+
+@frozen
+class CasesUnpaired(Finding):
+    cases: int
+    failing: int
 
 
 @frozen

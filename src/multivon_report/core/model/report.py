@@ -135,6 +135,7 @@ class SuiteChanges:
     added_evaluators: tuple[str, ...] = ()
     removed_evaluators: tuple[str, ...] = ()
     redefined_evaluators: tuple[str, ...] = ()
+    renamed_evaluators: tuple[str, ...] = ()  # by their new names
 
 
 @frozen
@@ -174,6 +175,13 @@ class PromptChange:
     diff: str
 
 
+@frozen
+class PackageChange:
+    name: str
+    before: str  # empty if that side does not have it
+    after: str
+
+
 @frozen(kw_only=True)
 class Report:
     """The verdict on one suite, with its figures and cases. `--json` writes exactly this."""
@@ -191,6 +199,7 @@ class Report:
     pass_rate: float | None = None
     pass_rate_interval: tuple[float, float] | None = None
     pass_rate_delta_pp: float | None = None
+    fail_threshold: float | None = None  # the suite's own
     cost_usd: float | None = None
     cost_delta_x: float | None = None
     case_count: int = 0
@@ -205,6 +214,7 @@ class Report:
     staleness: Staleness | None = None
     suite_changes: SuiteChanges = field(factory=SuiteChanges)
     changed_prompts: tuple[PromptChange, ...] = ()
+    changed_packages: tuple[PackageChange, ...] = ()
     spend: Spend = field(factory=Spend)
     reproduce: str = ""
     cases: tuple[CaseRow, ...] = ()  # broken cases first

@@ -44,13 +44,17 @@ class Settings:
     """The options of one job, from flags, CI inputs and pyproject.toml."""
 
     project: Path = field(factory=Path.cwd)  # the suite's working directory
+    home: Path | None = None  # the user's checkout, if the head is a worktree of a pushed commit
     provider: ProviderName | None = None
     suite: Path | None = None
     suite_args: tuple[str, ...] = ()
     model: str | None = None
     python: str | None = None
     baseline: Path | str | None = None  # a saved report, or a git ref
+    baseline_python: str | None = None
     baseline_setup: str | None = None
+    prepare: str | None = None
+    shared_files: tuple[Path, ...] = ()  # globs
     fail_on: FailOn = FailOn.PR_NEEDS_REWORK
     runs_per_case: int | None = None
     workers: int | None = None

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from enum import StrEnum
 from typing import NamedTuple
 
-from attrs import evolve, field, frozen
+from attrs import astuple, evolve, field, frozen
 
 
 class Side(StrEnum):
@@ -32,8 +32,13 @@ class Evaluator:
     family: str  # the name as the suite has it
     pii: bool = False
     definition: dict[str, str] = field(factory=dict)  # what the engine's lock says of it
-    fingerprint: dict[str, str] = field(factory=dict)  # digests of its code and settings
+    fingerprint: dict[str, str] = field(factory=dict)  # coarse digests, as format 1 has them
     questions: tuple[str, ...] = ()  # as add_check generated them
+    parts: dict[str, str] = field(factory=dict)  # a digest of each method, setting and constant
+    shared: dict[str, str] = field(factory=dict)  # the same, of what the app may use too
+    files: tuple[str, ...] = ()  # that it read while grading
+    custom: bool = False  # it runs the project's code
+    calls_app: bool = False
 
     @property
     def checks_pii(self) -> bool:
@@ -50,6 +55,9 @@ class Case:
     id: str = ""  # only if the suite gives one
     tags: tuple[str, ...] = ()
     tools: tuple[str, ...] = ()  # expected
+    question: str = ""  # a digest of all but its metadata, tags and ids; format 1 has none
+    content: str = ""  # the same with its metadata, but for the engine's own stamps
+    packed: str = field(default="", eq=False, repr=False)  # opened only by a worker; never stored
     key: str = ""  # unique in its suite; the same content gives the same key
 
     @property
@@ -62,7 +70,7 @@ def with_keys(cases: Iterable[Case]) -> tuple[Case, ...]:
     seen: Counter[str] = Counter()
     keyed = []
     for case in cases:
-        content = case.digest or case.input_hash
+        content = case.content or case.digest or case.input_hash
         seen[content] += 1
         keyed.append(evolve(case, key=f"{content[:24]}.{seen[content]}"))
     return tuple(keyed)
@@ -75,16 +83,23 @@ class FileUse:
     imported: tuple[str, ...] = ()
     opened: tuple[str, ...] = ()
     listed: tuple[str, ...] = ()  # folders
+    probed: tuple[str, ...] = ()  # asked whether it exists
+    written: tuple[str, ...] = ()
+    missed: tuple[str, ...] = ()  # not there when it was first wanted
+    graded_with: tuple[str, ...] = ()  # opened by an evaluator; `opened` has the others
 
     @property
     def read(self) -> set[str]:
-        return {*self.imported, *self.opened}
+        return {*self.imported, *self.opened, *self.graded_with}
 
     def __or__(self, other: "FileUse") -> "FileUse":
         return FileUse(
-            tuple(sorted({*self.imported, *other.imported})),
-            tuple(sorted({*self.opened, *other.opened})),
-            tuple(sorted({*self.listed, *other.listed})),
+            *(
+                tuple(sorted({*a, *b}))
+                for a, b in zip(
+                    astuple(self, recurse=False), astuple(other, recurse=False), strict=True
+                )
+            )
         )
 
 
@@ -102,6 +117,7 @@ class Suite:
     created: float | None = None  # Unix time
     files: FileUse = field(factory=FileUse)
     cases_hash: str | None = None  # as in the engine's lock
+    fail_threshold: float | None = None  # as given to its `run` call
 
     def id_of(self, evaluator: Evaluator) -> EvaluatorId:
         return EvaluatorId(self.side, evaluator.name)

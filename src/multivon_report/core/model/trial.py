@@ -22,6 +22,7 @@ class Purpose(StrEnum):
     FIRST_PASS = "first pass"
     STORED = "stored"  # the first pass of an earlier job, from the cache or a saved file
     PROBE = "probe"  # shows the audit which files the app opens
+    CONTROL = "control"  # shows whether an evaluator needs the app's state
     CONFIRMATION = "confirmation"
 
 
@@ -39,6 +40,7 @@ class Failure(NamedTuple):
 
     text: str
     crashed: bool = False  # the app's own fault, unlike an outage
+    unfit: bool = False  # the side cannot take a case from the other side's suite
 
 
 class Usage(NamedTuple):
@@ -62,6 +64,11 @@ class TrialRequest(NamedTuple):
     retry: bool = False
     regrade: "Trial | None" = None  # the trial whose output is to be graded
 
+    @property
+    def worker_side(self) -> Side:
+        """An output is graded by the side that defines the evaluator."""
+        return self.evaluators[0].side if self.regrade else self.side
+
 
 class Trial(NamedTuple):
     """The result of a TrialRequest. Its text is raw until `redaction` has been over it."""
@@ -75,6 +82,8 @@ class Trial(NamedTuple):
     usage: Usage | None = None  # None where a saved file does not tell
     tools: Sequence[str] = ()
     trace: str = ""  # packed by the worker, for grading the output again
+    raw: bool = True  # False once it has been in a file, which keeps too little to grade it again
+    retried: frozenset[EvaluatorId | None] = frozenset()  # None stands for the app
 
     def outcome(self, evaluator: EvaluatorId) -> str:
         if grade := self.grades.get(evaluator):
@@ -107,6 +116,11 @@ class Runs(tuple[Trial, ...]):
         if self and all(trial.grades == self[0].grades for trial in self):  # the usual case
             return {ev: grade.outcome * len(self) for ev, grade in self[0].grades.items()}
         return {}
+
+    def numbered(self, run: int) -> Trial | None:
+        if run < len(self) and self[run].request.run == run:
+            return self[run]
+        return next((trial for trial in self if trial.request.run == run), None)
 
     def outcomes(self, evaluator: EvaluatorId) -> str:
         """One letter for each run."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from multivon_report.core.model.suite import Side
-from multivon_report.core.model.trial import NO_RUNS, Purpose, Runs, Trial
+from multivon_report.core.model.trial import ERROR, NO_RUNS, Grade, Purpose, Runs, Trial
 
 
 class TrialLog:
@@ -52,8 +52,13 @@ class TrialLog:
 
 
 def _folded(earlier: Trial, later: Trial) -> Trial:
-    if later.failure:
-        return earlier
-    if later.request.regrade:
-        return earlier._replace(grades={**earlier.grades, **later.grades})
-    return later
+    request = later.request
+    if request.regrade:
+        grades = later.grades
+        if later.failure:
+            grades = dict.fromkeys(request.evaluators, Grade(ERROR, reason=later.failure.text))
+        retried = earlier.retried.union(request.evaluators if request.retry else ())
+        return earlier._replace(grades={**earlier.grades, **grades}, retried=retried)
+    if not request.retry:
+        return later
+    return (earlier if later.failure else later)._replace(retried=frozenset([None]))

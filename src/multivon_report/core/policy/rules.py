@@ -18,7 +18,9 @@ DEFAULT_RULES = tuple(
         ("cost_delta_x > 2.0", Verdict.FIX_THEN_MERGE),
         ("safety_break", Verdict.FIX_THEN_MERGE),
         ("new_crashes", Verdict.FIX_THEN_MERGE),
+        ("below_threshold", Verdict.FIX_THEN_MERGE),
         ("suite_weakened", Verdict.FIX_THEN_MERGE),
+        ("baseline_drift", Verdict.FIX_THEN_MERGE),
     )
 )
 DEFAULT_POLICY = Policy(DEFAULT_RULES)

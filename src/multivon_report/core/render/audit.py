@@ -3,7 +3,14 @@
 import json
 
 from multivon_report.core.model.audit import AuditScope
-from multivon_report.core.model.report import CaseChange, EvaluatorRow, Report, Status, Verdict
+from multivon_report.core.model.report import (
+    CaseChange,
+    CaseRow,
+    EvaluatorRow,
+    Report,
+    Status,
+    Verdict,
+)
 from multivon_report.core.render import words
 from multivon_report.core.render.words import count, quote
 from multivon_report.core.store.codec import to_data
@@ -25,9 +32,19 @@ def audit_verdict(report: Report) -> str:
             return "BLOCK"
         case Verdict.INCONCLUSIVE:
             return "INCONCLUSIVE"
-        case Verdict.PASS if not _drops(report):
+        case Verdict.PASS if not (_drops(report) or _failing_alone(report)):
             return "PASS"
     return "WARN"
+
+
+def _failing_alone(report: Report) -> list[CaseRow]:
+    """The failing cases that the baseline's app is not known to fail too."""
+    return [
+        case
+        for case in report.cases
+        if any("F" in grade.after and "F" not in grade.before for grade in case.grades)
+        and case.change in (CaseChange.ADDED, CaseChange.EDITED)
+    ]
 
 
 def _drops(report: Report) -> list[EvaluatorRow]:
@@ -60,11 +77,9 @@ def audit_json(report: Report, audit: AuditScope) -> str:
 
 def audit_lines(report: Report, audit: AuditScope, path: str) -> list[str]:
     verdict, drops = audit_verdict(report), _drops(report)
-    reason = (
-        "A drop within noise."
-        if verdict == "WARN" and report.verdict is Verdict.PASS
-        else report.reason
-    )
+    reason = report.reason
+    if verdict == "WARN" and report.verdict is Verdict.PASS:
+        reason = "A drop within noise." if drops else "New cases fail, with no baseline result."
     ran = f"Ran: {report.case_count:,} of {count(audit.suite_size, 'case')}"
     if audit.widened:
         ran += ", widened after a drop"
@@ -74,7 +89,8 @@ def audit_lines(report: Report, audit: AuditScope, path: str) -> list[str]:
         c.passed is False and c.change in (CaseChange.ADDED, CaseChange.EDITED)
         for c in report.cases
     )
-    notes = [f"{count(failing_new, 'added or edited case')} failed."] if failing_new else []
+    where = "" if _failing_alone(report) else ", as on the baseline's app"
+    notes = [f"{count(failing_new, 'added or edited case')} failed{where}."] if failing_new else []
     notes += report.notes
     return [
         f"{_MARKS[verdict]} eval-audit {verdict}: {reason}",

@@ -10,6 +10,7 @@ from multivon_report.core.render import words
 from multivon_report.core.render.words import count, quote
 
 _READABLE_PARTS = ("class", "threshold", "judge", "calibrated threshold")  # the rest are digests
+_BY_BASE = " as the base defines it"
 
 
 def sentences(found: Sequence[Finding]) -> str:
@@ -21,15 +22,34 @@ def sentences(found: Sequence[Finding]) -> str:
 
 def sentence(finding: Finding) -> str:
     match finding:
-        case findings.Regressed(name, delta_pp, p_value, confirmation):
+        case findings.Regressed(name, delta_pp, p_value, confirmation, by_base):
             return (
-                f"{quote(name)} regressed by {abs(delta_pp):.1f}pp, "
+                f"{quote(name)} regressed by {abs(delta_pp):.1f}pp{_BY_BASE * by_base}, "
                 f"p = {words.p_value(p_value)}{words.confirmation(confirmation)}."
             )
         case findings.Broke(name, cases, fixed, confirmation):
             others = f" and was fixed on {fixed}" if fixed else ""
             outcome = words.confirmation(confirmation)
             return f"{quote(name)} broke on {count(cases, 'case')}{others}{outcome}."
+        case findings.UnpairedFailures(name, cases):
+            return f"{quote(name)} fails on {count(cases, 'case')} with no baseline result."
+        case findings.FormerCasesFell(name, cases, confirmation):
+            return (
+                f"{quote(name)} fell on {count(cases, 'case')} that this change removes or "
+                f"edits{words.confirmation(confirmation)}."
+            )
+        case findings.ThresholdCrossed(threshold, before, after, confirmation):
+            return (
+                f"The pass rate fell from {words.percent(before)} to {words.percent(after)}, below "
+                f"the suite's `fail_threshold` of {words.percent(threshold)}"
+                f"{words.confirmation(confirmation)}."
+            )
+        case findings.BaselineFell(name, delta_pp):
+            return (
+                f"The baseline itself has fallen by {abs(delta_pp):.1f}pp on {quote(name)} since "
+                "its stored run, so something outside git has changed. If that is meant, run with "
+                "`--no-cache`."
+            )
         case findings.Crashes(cases, cause):
             return (
                 f"The model function now fails on {count(cases, 'case')} that the baseline "
@@ -45,9 +65,10 @@ def sentence(finding: Finding) -> str:
             return " ".join(f"The lock drifted: {line}." for line in drift_lines(finding))
         case findings.Figure(measure, subject, value):
             return _figure(measure, _of(subject), value)
-        case findings.PassRateChange(subject, delta_pp, cases, confirmation):
+        case findings.PassRateChange(subject, delta_pp, cases, confirmation, by_base):
             return (
-                f"The pass rate{_of(subject)} changed by {words.points(delta_pp)} over "
+                f"The pass rate{_of(subject)}{_BY_BASE * by_base} changed by "
+                f"{words.points(delta_pp)} over "
                 f"{count(cases, 'paired case')}{words.confirmation(confirmation)}."
             )
     return _problem(finding) or _note(finding)
@@ -71,6 +92,17 @@ def _problem(finding: Finding) -> str:
         case findings.SideFailed(side, cause):
             verb = "finish" if side is Side.HEAD else "run"
             return f"The {side} could not {verb}: {quote(excerpt(cause), 400)}."
+        case findings.FileLacking(name):
+            return (
+                f"The suite reads {quote(name)}, which git ignores, so a commit's own checkout "
+                "lacks it. Build it on each side with `--prepare COMMAND`, or let both sides read "
+                "this copy with `--shared-files GLOB`."
+            )
+        case findings.StaleArtefact(name, source):
+            return (
+                f"The head's {quote(name)} is older than the changed {quote(source)} that it is "
+                "built from. Build it again, or have `--prepare COMMAND` do that on each side."
+            )
         case findings.BudgetSpent(usd):
             return f"The budget of `{words.dollars(usd)}` ran out. Raise `--max-cost`."
         case findings.BudgetBlind(role, None):
@@ -92,6 +124,13 @@ def _note(finding: Finding) -> str:
             return text
         case findings.ErrorsLeftOut(trials, cause):
             return f"Errors in {count(trials, 'trial')} of the head are left out: {quote(cause)}."
+        case findings.CasesRedrawn():
+            return "The suite draws its cases anew on every load. The head's draw was used."
+        case findings.CasesUnpaired(cases, failing):
+            return (
+                f"The baseline has no result for {count(cases, 'case')}, of which {failing:,} "
+                "failed on the head. They are in no Δ."
+            )
         case findings.NotReproduced(subject, delta_pp):
             return (
                 f"The change of {words.points(delta_pp)} in the pass rate{_of(subject)} did not "

@@ -142,6 +142,7 @@ def _suite_changes(report: Report, listed: int) -> list[str]:
     groups = {
         "Evaluators removed": changes.removed_evaluators,
         "Evaluators redefined": changes.redefined_evaluators,
+        "Evaluators renamed": changes.renamed_evaluators,
         "Evaluators added": changes.added_evaluators,
         "Cases removed": changes.removed_cases,
         "Cases edited": changes.edited_cases,

@@ -95,6 +95,8 @@ def headline_figures(report: Report) -> list[tuple[str, str]]:
     overall = percent(report.pass_rate)
     if report.pass_rate_interval:
         overall += " [{:.2f}–{:.2f}]".format(*report.pass_rate_interval)
+    if report.fail_threshold is not None:
+        overall += f", threshold {percent(report.fail_threshold)}"
     figures = [
         ("Pass rate", overall),
         ("Cost", f"`{cost(report)}`"),
@@ -164,6 +166,12 @@ def warnings(report: Report) -> list[str]:
     lines += [
         f"Rule {quote(rule)} was not applied: a figure is unknown." for rule in report.unknown_rules
     ]
+    if packages := report.changed_packages:
+        listed = [
+            quote(f"{p.name} {p.before or '(none)'} → {p.after or '(none)'}") for p in packages
+        ]
+        more = f" and {len(listed) - 10} more" if len(listed) > 10 else ""
+        lines.append(f"Packages that differ: {', '.join(listed[:10])}{more}.")
     if report.paired_count and report.detectable_drop_pp is None:
         lines.append(sensitivity(report))
     return lines

@@ -11,25 +11,23 @@ from multivon_report.core.git.repository import environment_without_repository
 _WITHHELD = ("MULTIVON_GITHUB_TOKEN", "MULTIVON_GITLAB_TOKEN", "MULTIVON_INPUT_")
 
 
-class SideFailed(Exception):
-    """The side cannot run at all, and starting it again would not help."""
-
-
 @frozen
 class Checkout:
-    """A root, a commit and an interpreter. The head's root is the user's working tree."""
+    """A root, a commit and an interpreter."""
 
     root: Path
     commit: str
     python: str
     suite: Path  # under `root`
-    head_root: Path
-    project: Path  # the folder that the head's suite runs in
+    home: Path  # the user's checkout
+    project: Path  # the folder that the suite runs in, under `home`
     changed: Collection[str] = ()  # a baseline that reads the head's copy of one is refused
+    packages: Path | None = None  # this side's versions, where they are not the installed ones
+    hidden: tuple[str, ...] = ()  # installed modules that this side does not have
 
     @property
     def cwd(self) -> Path:
-        mirrored = self.root / self.project.relative_to(self.head_root)
+        mirrored = self.root / self.project.relative_to(self.home)
         return mirrored if mirrored.is_dir() else self.suite.parent
 
     def environment(self) -> dict[str, str]:
@@ -45,10 +43,10 @@ class Checkout:
 
     def _mirror(self, value: str) -> str:
         """A path into the head, as in PYTHONPATH or PROMPT_DIR, means this side's copy of it."""
-        if self.root == self.head_root or not value.startswith(os.sep):
+        if self.root == self.home or not value.startswith(os.sep):
             return value
         path = Path(os.path.realpath(value))
-        if not path.is_relative_to(self.head_root):
+        if not path.is_relative_to(self.home):
             return value
-        ours = self.root / path.relative_to(self.head_root)
+        ours = self.root / path.relative_to(self.home)
         return str(ours) if os.path.exists(ours) else value

@@ -4,7 +4,7 @@ import itertools
 from collections import deque
 from enum import Enum, auto
 
-from multivon_report.core.model.suite import EvaluatorId
+from multivon_report.core.model.suite import Case, EvaluatorId
 from multivon_report.core.model.trial import Failure, Purpose, Trial, TrialRequest
 from multivon_report.core.runner.assignment import Assignment
 from multivon_report.core.runner.description import Description
@@ -17,6 +17,7 @@ _LOOKAHEAD_SECONDS = 0.05
 
 
 class State(Enum):
+    SETTING_UP = auto()  # it runs a shell command, and then exits
     LOADING = auto()
     LOADED = auto()
     PREPARING = auto()
@@ -39,7 +40,8 @@ class Connection:
         self._unstarted = 0
         self._starts: deque[float] = deque()
         self._lanes = 1
-        self._cases: dict[str, int] = {}
+        self._cases: dict[str, tuple[int, tuple[str, ...]]] = {}  # position and tags
+        self._recorded = False
         self._evaluators: tuple[EvaluatorId, ...] = ()
 
     def enter(self, state: State, message: protocol.ToWorker | None = None) -> None:
@@ -48,13 +50,20 @@ class Connection:
             self.process.send(message)
 
     def loaded(self, description: Description) -> None:
-        self._lanes = description.lanes
-        self._cases = {case.key: n for n, case in enumerate(description.suite.cases)}
+        self._lanes, self._recorded = description.lanes, description.recorded
+        self._cases = {case.key: (n, case.tags) for n, case in enumerate(description.suite.cases)}
         self._evaluators = description.suite.evaluator_ids
         self.enter(State.LOADED)
 
-    def knows(self, request: TrialRequest) -> bool:
-        return request.case.key in self._cases
+    def can_take(self, case: Case) -> bool:
+        return bool(case.packed) or case.key in self._cases
+
+    def _reference(self, case: Case) -> int | str:
+        """The worker's own copy of the case if it has an equal one, else the packed case."""
+        position, tags = self._cases.get(case.key, (None, ()))
+        if position is not None and (tags == case.tags or self._recorded or not case.packed):
+            return position
+        return case.packed
 
     def room(self, now: float) -> int:
         """How many more trials to send."""
@@ -73,7 +82,7 @@ class Connection:
             self.answered_cases.add(request.case.key)
         evaluators = list(map(self._evaluators.index, request.evaluators))
         fresh = request.retry or request.purpose is Purpose.CONFIRMATION
-        case = self._cases[request.case.key]
+        case = self._reference(request.case)
         self.process.send(protocol.RunTrial(number, case, evaluators, fresh, output))
 
     def note(

@@ -24,7 +24,15 @@ class Description:
 def read_description(message: protocol.Described, side: Side) -> Description:
     locked = evaluators_from_lock([entry["lock"] for entry in message.evaluators])
     evaluators = tuple(
-        evolve(evaluator, pii=entry["pii"], fingerprint=entry["fingerprint"])
+        evolve(
+            evaluator,
+            pii=entry["pii"],
+            fingerprint=entry["fingerprint"],
+            parts=entry["parts"],
+            shared=entry["shared"],
+            custom=entry["custom"],
+            calls_app=entry["calls_app"],
+        )
         for evaluator, entry in zip(locked, message.evaluators, strict=True)
     )
     cases = with_keys(
@@ -32,6 +40,9 @@ def read_description(message: protocol.Described, side: Side) -> Description:
             input=case["input"],
             input_hash=short_hash(case["input"]),
             digest=case["digest"],
+            question=case["question"],
+            content=case["content"],
+            packed=case["packed"],
             id=case["id"],
             tags=tuple(case["tags"]),
             tools=tuple(case["tools"]),
@@ -40,6 +51,13 @@ def read_description(message: protocol.Described, side: Side) -> Description:
     )
     runs = message.runs or _DEFAULT_RUNS
     suite = Suite(
-        side, message.name, evaluators, cases, runs, message.engine, cases_hash=message.cases_hash
+        side,
+        message.name,
+        evaluators,
+        cases,
+        runs,
+        message.engine,
+        cases_hash=message.cases_hash,
+        fail_threshold=message.fail_threshold,
     )
     return Description(suite, message.lanes, message.recorded, message.traced, message.run_calls)

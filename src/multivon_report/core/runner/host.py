@@ -17,6 +17,7 @@ class Process(Protocol):
 class Exited(NamedTuple):
     how: str  # "exited with 9"
     last_words: str = ""
+    status: int | None = None
 
 
 Event = protocol.FromWorker | Exited

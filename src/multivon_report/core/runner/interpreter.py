@@ -30,14 +30,16 @@ class Interpreter:
     packages: tuple[str, ...]  # names and versions
 
 
-def find_interpreter(named: str | None, folders: list[Path]) -> Interpreter:
+def find_interpreter(
+    named: str | None, folders: list[Path], option: str = "--python"
+) -> Interpreter:
     if named:
         path = shutil.which(named) or shutil.which("python", path=os.path.join(named, "bin"))
         if not path:
-            raise UserError(f"--python {named} is not a program. Give the path of a Python.")
+            raise UserError(f"{option} {named} is not a program. Give the path of a Python.")
         if found := _probe(os.path.abspath(path)):
             return found
-        raise UserError(f"--python {named} has no multivon-eval. Install it there with pip.")
+        raise UserError(f"{option} {named} has no multivon-eval. Install it there with pip.")
     for candidate in dict.fromkeys(_candidates(folders)):
         if found := _probe(candidate):
             return found

@@ -1,15 +1,14 @@
 """One side's workers. The pool outlives them, since they may hang or die."""
 
-from collections import deque
-from collections.abc import Callable, Collection, Iterable, Sequence
-from functools import cached_property
+from collections import defaultdict, deque
+from collections.abc import Collection, Iterable, Sequence
 
 from multivon_report.core.model.settings import Settings
 from multivon_report.core.model.suite import FileUse, Side
 from multivon_report.core.model.trial import Failure, Purpose, Trial, TrialRequest
 from multivon_report.core.redaction.masking import learn_environment, learn_secrets
 from multivon_report.core.runner.assignment import unanswered
-from multivon_report.core.runner.checkout import Checkout, SideFailed
+from multivon_report.core.runner.checkout import Checkout
 from multivon_report.core.runner.connection import Connection, State
 from multivon_report.core.runner.description import Description, read_description
 from multivon_report.core.runner.host import Event, Exited, Host, Process
@@ -22,6 +21,7 @@ _MOST_RESTARTS = 40
 _MOST_RESTARTS_WITH_NO_ANSWER = 4
 _SHORTEST_LOAD_SECONDS = 60
 _QUIT_SECONDS = 5
+_COMMAND_TIMEOUTS = 10  # building an index takes far longer than a trial
 
 
 class Pool:
@@ -30,18 +30,20 @@ class Pool:
     def __init__(
         self,
         side: Side,
-        open_checkout: Callable[[], Checkout],
         settings: Settings,
         host: Host,
         traffic: Traffic,
     ) -> None:
-        self.side, self._open_checkout, self._settings = side, open_checkout, settings
+        self.side, self._settings = side, settings
+        self.checkout: Checkout | None = None  # set before its first worker starts
         self._host, self._traffic = host, traffic
         self.connections: dict[Process, Connection] = {}
         self.finished: list[Trial] = []
         self.descriptions: list[Description] = []  # of the first load and the latest
         self.failure = ""
         self.files = FileUse()
+        self.evaluator_files: dict[str, set[str]] = defaultdict(set)
+        self.command_result: Exited | None = None
         self.questions: dict[str, Sequence[str]] = {}  # add_check's, by evaluator
         self.scanned: protocol.Scanned | None = None
         self._queue: deque[TrialRequest] = deque()
@@ -50,11 +52,6 @@ class Pool:
         self._restarts = 0
         self._ever_answered = False
 
-    @cached_property
-    def checkout(self) -> Checkout:
-        """Made only when this side's code must really run."""
-        return self._open_checkout()
-
     @property
     def busy(self) -> bool:
         return bool(self._queue or self._deferred or any(c.open for c in self.connections.values()))
@@ -62,27 +59,28 @@ class Pool:
     def in_state(self, *states: State) -> list[Connection]:
         return [c for c in self.connections.values() if c.state in states]
 
-    def start_worker(self) -> None:
-        settings = self._settings
-        try:
-            checkout = self.checkout
-        except SideFailed as failure:
-            self.fail(str(failure))
-            return
+    def start_worker(self, command: str = "") -> None:
+        """With a shell command, the worker runs that instead of loading the suite."""
+        settings, checkout = self._settings, self.checkout
+        assert checkout
         process = self._host.start(checkout)
         self.connections[process] = Connection(process)
-        process.send(
-            protocol.Load(
-                str(checkout.root),
-                str(checkout.head_root),
-                str(checkout.suite),
-                list(settings.suite_args),
-                settings.model,
-                settings.workers,
-                settings.evaluator_concurrency,
-                settings.max_requests,
-            )
+        sharded = (settings.shard or settings.from_shards) and not self.descriptions
+        load = protocol.Load(
+            str(checkout.root),
+            str(checkout.home),
+            str(checkout.suite),
+            list(settings.suite_args),
+            settings.model,
+            settings.workers,
+            settings.evaluator_concurrency,
+            settings.max_requests,
+            str(checkout.packages or ""),
+            list(checkout.hidden),
+            seed=f"shards of {checkout.commit}" if sharded else "",
+            command=command,
         )
+        self.connections[process].enter(State.SETTING_UP if command else State.LOADING, load)
 
     def submit(self, requests: Iterable[TrialRequest]) -> None:
         self._queue += requests
@@ -131,10 +129,10 @@ class Pool:
         return recorded and request.case.key in connection.answered_cases
 
     def _assign(self, connection: Connection, request: TrialRequest) -> None:
-        if connection.knows(request):
+        if connection.can_take(request.case):
             connection.assign(request)
         else:
-            failure = Failure("The case is missing from a second load of the suite")
+            failure = Failure("The case cannot be handed to this side's process", unfit=True)
             self.finished.append(unanswered(request, failure))
 
     def handle(self, connection: Connection, event: Event) -> None:
@@ -150,9 +148,7 @@ class Pool:
                 self.questions = dict(zip(names, event.questions, strict=True))
                 connection.enter(State.READY)
             case protocol.FilesUsed():
-                self.files |= FileUse(*map(tuple, (event.imported, event.opened, event.listed)))
-                if problem := check_isolation(event, self.checkout):
-                    self.fail(problem)
+                self._note_files(event)
             case protocol.Secrets():
                 learn_environment(event.env)
                 learn_secrets(event.values)
@@ -172,6 +168,15 @@ class Pool:
                 asker = Asker(connection.process, self.side, number, confirming)
                 self._traffic.handle(asker, event)
 
+    def _note_files(self, used: protocol.FilesUsed) -> None:
+        graded_with = [name for _, name in used.graded_with]
+        lists = (used.imported, used.opened, used.listed, used.probed, used.written, used.missed)
+        self.files |= FileUse(*map(tuple, (*lists, graded_with)))
+        for index, name in used.graded_with:
+            self.evaluator_files[self.descriptions[0].suite.evaluators[index].name].add(name)
+        if self.checkout and (problem := check_isolation(used, self.checkout)):
+            self.fail(problem)
+
     def _described(self, connection: Connection, description: Description) -> None:
         self.descriptions[1:] = [description]
         connection.loaded(description)
@@ -180,7 +185,10 @@ class Pool:
 
     def _lost(self, connection: Connection, exited: Exited) -> None:
         cause = f"its process {exited.how}: {exited.last_words}"
-        if connection.state is State.LOADING:
+        if connection.state is State.SETTING_UP:
+            self.command_result = exited
+            self._remove(connection)
+        elif connection.state is State.LOADING:
             self.fail(cause)
         elif connection.state in (State.QUITTING, State.SCANNING):
             self.scanned = self.scanned or protocol.Scanned(error=cause)
@@ -215,6 +223,9 @@ class Pool:
             self._replace(connection)
         elif state is State.QUITTING and connection.silence > _QUIT_SECONDS:
             self._remove(connection)
+        elif state is State.SETTING_UP:
+            if connection.silence > (limit := _COMMAND_TIMEOUTS * self._settings.timeout):
+                self._lost(connection, Exited(f"took over {limit:g} seconds", "raise --timeout"))
         elif connection.silence <= patience:
             return
         elif state is State.SCANNING:

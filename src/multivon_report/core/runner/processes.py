@@ -78,7 +78,7 @@ class WorkerProcess:
         if (status := self._process.poll()) is None:
             return None
         how = f"was killed by signal {-status}" if status < 0 else f"exited with {status}"
-        return Exited(how, last_line(self._log))
+        return Exited(how, last_line(self._log), status)
 
     def kill(self) -> None:
         kill_group(self._process)

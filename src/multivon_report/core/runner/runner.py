@@ -1,11 +1,10 @@
 """Turns requests into trials."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from multivon_report.core.model.settings import Settings
 from multivon_report.core.model.suite import Side
 from multivon_report.core.model.trial import Trial, TrialRequest
-from multivon_report.core.runner.checkout import Checkout
 from multivon_report.core.runner.connection import State
 from multivon_report.core.runner.host import Host
 from multivon_report.core.runner.pool import Pool
@@ -31,8 +30,8 @@ class Runner:
         self._pools: dict[tuple[str, Side], Pool] = {}
         self._last_tick = host.now()
 
-    def add_pool(self, suite: str, side: Side, open_checkout: Callable[[], Checkout]) -> Pool:
-        pool = Pool(side, open_checkout, self._settings, self._host, self._traffic)
+    def add_pool(self, suite: str, side: Side) -> Pool:
+        pool = Pool(side, self._settings, self._host, self._traffic)
         self._pools[suite, side] = pool
         return pool
 
@@ -40,15 +39,32 @@ class Runner:
         """Afterwards each pool has described its suite, or has a failure."""
         for group in self._groups(pools):
             for pool in group:
-                if not (pool.connections or pool.failure):
-                    pool.start_worker()
+                self.start(pool)
             self._wait_out(group, State.LOADING)
+
+    def start(self, pool: Pool) -> None:
+        if not (pool.connections or pool.failure):
+            pool.start_worker()
+
+    def halt(self, reason: str) -> None:
+        """No further trial starts."""
+        self._traffic.halted = reason
+
+    def run_command(self, pools: Sequence[Pool], option: str, command: str) -> None:
+        """Runs a shell command in each pool's checkout. A pool where it fails has a failure."""
+        for group in self._groups([pool for pool in pools if not pool.failure]):
+            for pool in group:
+                pool.start_worker(command)
+            self._wait_out(group, State.SETTING_UP)
+            for pool in group:
+                if (result := pool.command_result) and result.status != 0:
+                    pool.fail(f"{option} {result.how}: {result.last_words}")
 
     def run(self, requests: Iterable[TrialRequest]) -> Iterator[Trial]:
         """A trial for each request, as it finishes. What could not be run has a failure."""
         by_pool: dict[Pool, list[TrialRequest]] = {}
         for request in requests:
-            by_pool.setdefault(self._pools[request.suite, request.side], []).append(request)
+            by_pool.setdefault(self._pools[request.suite, request.worker_side], []).append(request)
         self._traffic.try_again()
         for group in self._groups(list(by_pool)):
             for pool in group:

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Callable, Sequence
 
-from multivon_report.core.analysis.comparison import Comparison, Scope
+from multivon_report.core.analysis.comparison import Comparison
 from multivon_report.core.analysis.plan import Plan
 from multivon_report.core.model.audit import Impact
 from multivon_report.core.model.suite import Case, Side
 from multivon_report.core.model.trial import Purpose, TrialRequest
 from multivon_report.core.model.trial_log import TrialLog
 from multivon_report.core.sampling.first_pass import first_pass
-from multivon_report.core.sampling.sampler import Sampler, with_retry
+from multivon_report.core.sampling.sampler import Sampler, ensure
 
 _PROBE_CASES = 3
 _FIRST_BATCH = 8
@@ -22,7 +22,7 @@ def probe(plan: Plan, log: TrialLog) -> Sampler:
     free = tuple(head.id_of(ev) for ev in head.evaluators if "judge" not in ev.definition)
     spread = head.cases[:: max(1, len(head.cases) // _PROBE_CASES)][:_PROBE_CASES]
     requests = [TrialRequest(plan.path, Side.HEAD, case, 0, free, Purpose.PROBE) for case in spread]
-    return with_retry(requests, log)
+    return ensure(requests, log)
 
 
 def tools_of(case: Case, side: Side, log: TrialLog) -> set[str]:
@@ -31,7 +31,7 @@ def tools_of(case: Case, side: Side, log: TrialLog) -> set[str]:
 
 def select(plan: Plan, log: TrialLog, impacts: Sequence[Impact]) -> tuple[list[str], list[str]]:
     """The keys of the cases that the change can affect, and of the others: the likeliest first."""
-    partners = {pair.head.key: pair.base for pair in plan.cases.pairs}
+    partners = {pair.head.key: pair.base for pair in plan.cases.kept}
     tools = {tool for impact in impacts for tool in impact.tools}
     words = _words(" ".join(line for impact in impacts for line in impact.lines))
 
@@ -41,11 +41,11 @@ def select(plan: Plan, log: TrialLog, impacts: Sequence[Impact]) -> tuple[list[s
         )
 
     def likelihood(case: Case) -> tuple[bool, bool, int, str]:
-        # Only a case with a partner can show a regression. Ties go by digest, so that a cut takes
-        # a spread of the suite and not its first topic.
+        # The cases that the base has too go first, since its app is known to take them. Ties go
+        # by digest, so that a cut takes a spread of the suite and not its first topic.
         return named(case), case.key in partners, len(words & _words(case.input)), case.key
 
-    ranked = sorted(plan.head.cases, key=likelihood, reverse=True)
+    ranked = sorted((*plan.head.cases, *plan.former), key=likelihood, reverse=True)
     chosen = {case.key for case in ranked if named(case) or case.key not in partners}
     narrowed = any(map(named, ranked)) if tools else bool(chosen)
     keys = [case.key for case in ranked]
@@ -72,7 +72,6 @@ def within_time(
 
 
 def worse_but_unclear(plan: Plan, log: TrialLog) -> bool:
-    comparison = Comparison(plan, log)
-    found = (comparison.difference(Scope(ruler.name)) for ruler in plan.rulers)
-    drops = [difference for difference in found if difference and difference.net < 0]
+    found = Comparison(plan, log).by_evaluator()
+    drops = [difference for _, difference in found if difference.net < 0]
     return bool(drops) and not any(difference.significant for difference in drops)

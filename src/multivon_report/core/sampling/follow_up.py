@@ -3,21 +3,11 @@
 from multivon_report.core.analysis.comparison import Comparison
 from multivon_report.core.analysis.confirmation import Suspect, confirmation_of
 from multivon_report.core.analysis.plan import Plan
-from multivon_report.core.analysis.verdict import alarms_of, head_looks_worse
-from multivon_report.core.model.report import BaselineKind
+from multivon_report.core.analysis.verdict import alarms_of
 from multivon_report.core.model.suite import Side
 from multivon_report.core.model.trial import Purpose, TrialRequest
 from multivon_report.core.model.trial_log import TrialLog
-from multivon_report.core.sampling.first_pass import first_pass
-from multivon_report.core.sampling.sampler import Sampler, with_retry
-
-
-def measure_stored_again(plan: Plan, log: TrialLog) -> Sampler:
-    """The provider may have drifted, so nothing is held against the head on a cached baseline."""
-    if plan.baseline is BaselineKind.CACHED:
-        comparison = Comparison(plan, log)
-        if head_looks_worse(comparison):
-            yield from first_pass(plan, log, comparison.head_trials, use_stored=False)
+from multivon_report.core.sampling.sampler import Sampler, ensure
 
 
 def confirm_alarms(plan: Plan, log: TrialLog) -> Sampler:
@@ -37,13 +27,13 @@ def confirm_alarms(plan: Plan, log: TrialLog) -> Sampler:
             TrialRequest(
                 plan.path,
                 side,
-                pair.on(side),
+                pair.head,
                 run,
                 tuple(ruler.on(side) for ruler in rulers),
                 Purpose.CONFIRMATION,
             )
             for side in Side
             for pair, rulers in merged.values()
-            for run in range(len(log.runs(Purpose.CONFIRMATION, side, pair.on(side).key)), runs)
+            for run in range(runs)
         ]
-        yield from with_retry(sorted(requests, key=lambda request: request.run), log)
+        yield from ensure(sorted(requests, key=lambda request: request.run), log)

@@ -27,6 +27,8 @@ def measure_audit(testbed: Testbed) -> Measurement:
     changed = inputs.changed_since(inputs.diff_base)
     project = inputs.repo.relative(inputs.settings.project) or "."
     files = _file_use(testbed, plan, changed)
+    if inputs.settings.prepare or inputs.settings.baseline_setup:
+        files |= FileUse(opened=tuple(changed))  # such a command may build from any file
     assessor = Assessor(inputs.repo, inputs.diff_base, inputs.suite_path, project, files)
     tools = {
         tool

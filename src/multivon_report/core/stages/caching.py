@@ -1,30 +1,58 @@
 """Which cache a job uses, and under which key."""
 
 import hashlib
+from pathlib import Path
+
+from attrs import frozen
 
 from multivon_report import __version__
-from multivon_report.core.git.repository import environment_without_repository
-from multivon_report.core.runner.interpreter import Interpreter
+from multivon_report.core.git.repository import Repo, environment_without_repository
+from multivon_report.core.model.errors import UserError
+from multivon_report.core.model.results import Results
+from multivon_report.core.model.suite import Side
+from multivon_report.core.render.console import warn
 from multivon_report.core.stages.resolve import Inputs
+from multivon_report.core.stages.worlds import Worlds
 from multivon_report.core.store.cache import Cache, deciding_variables, default_folder
 
 
-def open_cache(inputs: Inputs, interpreter: Interpreter) -> Cache | None:
+@frozen
+class BaselineCache:
+    """The cache by commit. Two commits with one tree share an entry."""
+
+    _repo: Repo
+    _cache: Cache
+
+    def read(self, commit: str, suite: str) -> Results | None:
+        return self._cache.read(self._repo.tree(commit), suite)
+
+    def write(self, suite: str, results: Results) -> None:
+        try:
+            self._cache.write(self._repo.tree(results.suite.commit), suite, results)
+        except UserError as error:
+            warn(f"{error} The run was not cached; choose another --cache-dir.")
+
+
+def open_cache(inputs: Inputs, worlds: Worlds) -> BaselineCache | None:
     repo, settings = inputs.repo, inputs.settings
-    if repo is None or settings.no_cache:
-        return None
     folder = settings.cache_dir or default_folder()
-    # A change must not be able to bring its own baseline along.
-    if (inside := repo.relative(folder.resolve())) and repo.paths("ls-files", "--", inside):
+    if repo is None or settings.no_cache or not inputs.trusts(folder):
         return None
-    env_files = [parent / ".env" for parent in inputs.env_folders]
+    interpreter = worlds.interpreters[Side.BASELINE]
+    files = [*(parent / ".env" for parent in inputs.env_folders), *worlds.shared_files()]
     setting = [
         __version__,
         repo.relative(settings.project),
-        [settings.suite_args, settings.model, settings.baseline_setup, settings.runs_per_case],
-        [settings.workers, settings.timeout, repr(sorted(settings.prices.items()))],
+        [settings.suite_args, settings.model, settings.baseline_setup, settings.prepare],
+        [settings.runs_per_case, settings.workers, settings.timeout],
+        repr(sorted(settings.prices.items())),
         [interpreter.version, interpreter.packages],
-        [hashlib.sha256(file.read_bytes()).hexdigest() for file in env_files if file.is_file()],
-        deciding_variables(environment_without_repository(), repo.root),
+        [_digest(file) for file in files if file.is_file()],
+        deciding_variables(environment_without_repository(), settings.home or repo.root),
     ]
-    return Cache(folder, setting)
+    return BaselineCache(repo, Cache(folder, setting))
+
+
+def _digest(file: Path) -> str:
+    with file.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()

@@ -6,6 +6,7 @@ from attrs import evolve
 
 from multivon_report.core.analysis.evidence import JobFacts
 from multivon_report.core.analysis.plan import Plan
+from multivon_report.core.analysis.thresholds import grades_at_base_thresholds
 from multivon_report.core.analysis.verdict import judge
 from multivon_report.core.model.findings import Worded
 from multivon_report.core.model.policy import Policy
@@ -29,10 +30,11 @@ def compare_files(base_file: Path, head_file: Path, policy: Policy) -> Report:
         for path, side in ((base_file, Side.BASELINE), (head_file, Side.HEAD))
     )
     check_names(policy, [base.suite, head.suite])
-    plan, log = redacted(
-        Plan("", head.suite, base.suite, policy, BaselineKind.SAVED),
-        TrialLog([*base.trials_as(Purpose.STORED), *head.trials_as(Purpose.STORED)]),
-    )
+    plan = Plan("", head.suite, base.suite, policy, BaselineKind.SAVED)
+    log = TrialLog([*base.trials_as(Purpose.STORED), *head.trials_as(Purpose.STORED)])
+    regrades, uncrossable = grades_at_base_thresholds(plan, log)
+    log.extend(regrades)
+    plan, log = redacted(evolve(plan, uncrossable=frozenset(uncrossable)), log)
     unrun = sum(not trials for trials in head.trials.values())
     problems = [Worded(f"The head's file has no results for {count(unrun, 'case')}.")]
     judgement = judge(plan, log, JobFacts(problems if unrun else (), cost_usd=0.0))

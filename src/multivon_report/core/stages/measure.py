@@ -10,7 +10,7 @@ from multivon_report.core.analysis.evidence import JobFacts
 from multivon_report.core.analysis.plan import Plan
 from multivon_report.core.model.audit import AuditScope
 from multivon_report.core.model.findings import Finding
-from multivon_report.core.model.report import PromptChange, Spend, Staleness
+from multivon_report.core.model.report import PackageChange, PromptChange, Spend, Staleness
 from multivon_report.core.model.text import shorten
 from multivon_report.core.model.trial_log import TrialLog
 from multivon_report.core.redaction.masking import mask
@@ -18,7 +18,9 @@ from multivon_report.core.redaction.withholding import excerpt
 from multivon_report.core.render.words import quote
 from multivon_report.core.runner.traffic.budget import UNOBSERVED
 from multivon_report.core.sampling.first_pass import first_pass
-from multivon_report.core.sampling.follow_up import confirm_alarms, measure_stored_again
+from multivon_report.core.sampling.follow_up import confirm_alarms
+from multivon_report.core.sampling.stored import measure_stored_again
+from multivon_report.core.stages.crossing import grade_across
 from multivon_report.core.stages.prompts import changed_prompts
 from multivon_report.core.stages.redact import redacted
 from multivon_report.core.stages.testbed import Testbed
@@ -37,6 +39,7 @@ class Measurement:
     spend: Spend = field(factory=Spend)
     notes: Sequence[str] = ()
     changed_prompts: tuple[PromptChange, ...] = ()
+    changed_packages: tuple[PackageChange, ...] = ()
     audit: AuditScope | None = None
 
 
@@ -50,6 +53,8 @@ def follow_up(
     testbed: Testbed, problems: Sequence[Finding] = (), needs_pairs: bool = True
 ) -> Measurement:
     """Takes a job from the end of its first pass to its Measurement."""
+    if not problems:
+        grade_across(testbed)
     plan, log, inputs = testbed.plan(), testbed.log, testbed.inputs
     if not (problems or testbed.problems()):
         testbed.sample(measure_stored_again(plan, log))
@@ -58,7 +63,7 @@ def follow_up(
     prompts: tuple[PromptChange, ...] = ()
     if inputs.repo and inputs.source.suite:
         commit = inputs.source.baseline.commit
-        used = sorted(testbed.head.files.read & {*inputs.changed_since(commit)})
+        used = sorted(testbed.head.files.read & plan.edits.files)
         prompts = changed_prompts(inputs.repo, commit, used, testbed.scan)
     drift = lock_drift(inputs.lock, plan.head) if inputs.lock else None
     facts = JobFacts(problems, None, drift, _staleness(testbed), needs_pairs)
@@ -70,7 +75,8 @@ def measurement_so_far(testbed: Testbed, facts: JobFacts) -> Measurement:
     spend = evolve(spend, lines=tuple(evolve(ln, model=excerpt(ln.model)) for ln in spend.lines))
     plan, log = redacted(testbed.plan(), testbed.log)
     facts = evolve(facts, cost_usd=spend.usd)
-    return Measurement(plan, log, facts, spend, list(_notes(testbed, spend)))
+    notes, packages = list(_notes(testbed, spend)), testbed.worlds.changed_packages
+    return Measurement(plan, log, facts, spend, notes, changed_packages=packages)
 
 
 def _staleness(testbed: Testbed) -> Staleness | None:
@@ -85,7 +91,7 @@ def _staleness(testbed: Testbed) -> Staleness | None:
 def _notes(testbed: Testbed, spend: Spend) -> Iterator[str]:
     inputs, description = testbed.inputs, testbed.head.descriptions[0]
     same_commit = inputs.source.suite and inputs.source.baseline.commit == inputs.commit
-    if same_commit and not inputs.changed_since(inputs.commit):
+    if same_commit and not testbed.worlds.edits.files:
         yield "The baseline is this very commit, unedited. Choose another with `--baseline`."
     if description.run_calls > 1:
         yield "The suite file has several `run` calls. Only the first one reached is gated."

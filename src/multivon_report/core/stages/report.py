@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from attrs import evolve
 
-from multivon_report.core.analysis.comparison import OVERALL
 from multivon_report.core.analysis.plan import Plan
+from multivon_report.core.analysis.scope import OVERALL
 from multivon_report.core.analysis.statistics import FEWEST_FLIPS
 from multivon_report.core.analysis.verdict import Fired, Judgement
 from multivon_report.core.model.audit import AuditScope
@@ -50,6 +50,7 @@ def job_report(inputs: Inputs, measurement: Measurement, judgement: Judgement) -
         suite_key=short_hash(repr((inputs.suite_path, settings.suite_args, settings.model))),
         dirty=bool(inputs.changed_since(inputs.commit)),
         changed_prompts=measurement.changed_prompts,
+        changed_packages=measurement.changed_packages,
         spend=measurement.spend,
         reproduce=mask(reproduce_command(inputs)),
     )
@@ -61,7 +62,7 @@ def baseline_used(source: Baseline, plan: Plan, log: TrialLog) -> Baseline:
         return source
     purposes = {
         trial.request.purpose
-        for pair in plan.cases.pairs
+        for pair in plan.pairs
         if log.results(Side.HEAD, pair.head.key)
         for trial in log.results(Side.BASELINE, pair.base.key)[:1]
     }
@@ -74,7 +75,7 @@ def baseline_used(source: Baseline, plan: Plan, log: TrialLog) -> Baseline:
 def verdict_report(judgement: Judgement, baseline: Baseline) -> Report:
     evidence = judgement.evidence
     comparison, facts, plan = evidence.comparison, evidence.facts, evidence.comparison.plan
-    rate, difference = comparison.rate(OVERALL), comparison.difference(OVERALL)
+    rate, difference = comparison.rate(), comparison.difference(OVERALL)
     paired = comparison.paired_count
     rules = tuple(map(_fired_rule, judgement.fired))
     drift = tuple(line for found in facts.lock_drift or () for line in drift_lines(found))
@@ -94,6 +95,7 @@ def verdict_report(judgement: Judgement, baseline: Baseline) -> Report:
         pass_rate=rate.value if rate else None,
         pass_rate_interval=(rate.low, rate.high) if rate else None,
         pass_rate_delta_pp=difference.delta_pp if difference else None,
+        fail_threshold=plan.head.fail_threshold,
         cost_usd=facts.cost_usd,
         cost_delta_x=comparison.cost_ratio,
         case_count=len(comparison.cases),
@@ -142,4 +144,7 @@ def _suite_changes(plan: Plan) -> SuiteChanges:
         added_evaluators=tuple(pair.name for pair in plan.evaluators if not pair.base),
         removed_evaluators=tuple(pair.name for pair in plan.evaluators if not pair.head),
         redefined_evaluators=tuple(pair.name for pair in plan.evaluators if pair.changes),
+        renamed_evaluators=tuple(
+            p.name for p in plan.evaluators if p.base and p.head and p.base.family != p.head.family
+        ),
     )

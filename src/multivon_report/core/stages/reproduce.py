@@ -18,6 +18,7 @@ def reproduce_command(inputs: Inputs) -> str:
         "suite": inputs.suite,
         "baseline": base.commit[:12] if base.kind is BaselineKind.RUN else settings.baseline,
         "baseline-setup": settings.baseline_setup,
+        "prepare": settings.prepare,
         "model": settings.model,
         "runs-per-case": settings.runs_per_case,
         "gate-policy": settings.gate_policy,
@@ -28,6 +29,7 @@ def reproduce_command(inputs: Inputs) -> str:
     words += [
         word for name, value in options.items() if value for word in (f"--{name}", shown(value))
     ]
+    words += [word for glob in settings.shared_files for word in ("--shared-files", shown(glob))]
     command = shlex.join([*words, *(["--", *settings.suite_args] if settings.suite_args else [])])
     folder = os.path.relpath(settings.project, inputs.root)
     return command if folder == "." else f"cd {shlex.quote(folder)} && {command}"

@@ -51,7 +51,7 @@ class Inputs:
     policy: Policy = DEFAULT_POLICY
     lock: Lock | None = None
     notes: tuple[Finding, ...] = ()
-    diff_base: str = ""  # the commit that an audit takes its diff from
+    diff_base: str = ""  # the commit that the change starts from, if that is known
 
     @property
     def suite_path(self) -> str:
@@ -66,6 +66,11 @@ class Inputs:
             for f in (start, *start.parents)
         }
         return sorted(folder for folder in folders if folder.is_relative_to(self.root))
+
+    def trusts(self, cache: Path) -> bool:
+        """A change must not be able to bring its own baseline along."""
+        inside = self.repo and self.repo.relative(cache.resolve())
+        return not (self.repo and inside and self.repo.paths("ls-files", "--", inside))
 
     def changed_since(self, commit: str) -> list[str]:
         """Leaves out what we write ourselves."""
@@ -105,8 +110,10 @@ def resolve(settings: Settings, base: BaseCommit) -> Inputs:
     lock = read_lock(settings.lockfile) if settings.lockfile else None
     commit = (repo and repo.commit("HEAD")) or ""
     diff_base = source.baseline.commit if source.suite else ""
-    if settings.audit and not diff_base and base.found:
-        diff_base = base.found[0]
+    if not diff_base and (settings.audit or source.saved):
+        diff_base = (
+            (base.found[0] if base.found else "") if settings.audit else base.trusted_commit or ""
+        )
     return Inputs(
         settings,
         base.change,

@@ -1,14 +1,17 @@
 """The Report's rows: one for each evaluator and one for each case."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from attrs import evolve
 
 from multivon_report.core.analysis import statistics
-from multivon_report.core.analysis.comparison import Comparison, Scope, aligned
+from multivon_report.core.analysis.comparison import Comparison
 from multivon_report.core.analysis.confirmation import AlarmKind, stands
 from multivon_report.core.analysis.evidence import Evidence
 from multivon_report.core.analysis.pairing import EvaluatorPair
+from multivon_report.core.analysis.plan import Plan
+from multivon_report.core.analysis.scope import Scope, aligned
 from multivon_report.core.model.report import (
     CaseChange,
     CaseGrade,
@@ -17,12 +20,15 @@ from multivon_report.core.model.report import (
     EvaluatorRow,
     Status,
 )
-from multivon_report.core.model.suite import Case, EvaluatorId
+from multivon_report.core.model.suite import Case, EvaluatorId, Side
 from multivon_report.core.model.trial import FAILED, PASSED, Runs, measured
-from multivon_report.core.render.words import count
+from multivon_report.core.render.words import count, quote
 
-# The head's evaluator, and the one that stands for it on the baseline's outputs, if any.
-_Graders = Sequence[tuple[EvaluatorId, EvaluatorId | None]]
+
+class _Grader(NamedTuple):
+    name: str
+    on_head: EvaluatorId
+    on_base: EvaluatorId | None
 
 
 def evaluator_rows(evidence: Evidence) -> tuple[EvaluatorRow, ...]:
@@ -30,25 +36,28 @@ def evaluator_rows(evidence: Evidence) -> tuple[EvaluatorRow, ...]:
 
 
 def _evaluator_row(evidence: Evidence, pair: EvaluatorPair) -> EvaluatorRow:
-    comparison, scope = evidence.comparison, Scope(pair.name)
-    safety = comparison.plan.policy.is_safety(pair.name)
-    if pair.head is None:
-        return EvaluatorRow(pair.name, Status.NOT_COMPARABLE, safety, note="removed")
-    rate, difference = comparison.rate(scope), comparison.difference(scope)
-    row = EvaluatorRow(pair.name, Status.NEW, safety, rate)
-    if pair.base is None:
-        return row
-    if difference is None:
-        note = "redefined" if pair.changes else "not measured"
-        return evolve(row, status=Status.NOT_COMPARABLE, note=note)
-    confirmation = evidence.regression_of(pair.name)
+    comparison, plan = evidence.comparison, evidence.comparison.plan
+    rulers = [ruler for ruler in plan.rulers_of(pair) if comparison.difference(Scope(ruler))]
+    # The head's definition, unless only the base's shows a regression.
+    ruler = min(rulers, key=lambda r: not stands(evidence.regression_of(r)), default=None)
+    shown = ruler.head if ruler else pair.head and plan.head.id_of(pair.head)
+    rate = comparison.rate(shown) if shown else None
+    notes = _edit_notes(pair)
+    row = EvaluatorRow(pair.name, Status.NEW, plan.is_safety(pair), rate)
+    if ruler is None or (difference := comparison.difference(Scope(ruler))) is None:
+        note = "; ".join(notes) or "not measured"
+        return evolve(row, status=Status.NOT_COMPARABLE, note=note) if pair.base else row
+    if ruler.as_base_defines_it:
+        notes.append("as the base defines it")
+    confirmation = evidence.regression_of(ruler)
     if stands(confirmation):
         status = Status.REGRESSION
     elif difference.significant and difference.net > 0:
         status = Status.IMPROVEMENT
     else:
         status = Status.NOISE if difference.fell or difference.rose else Status.UNCHANGED
-    breaks = len(evidence.standing(AlarmKind.BREAK, pair.name)) if status is Status.NOISE else 0
+    breaks = len(evidence.standing(AlarmKind.BREAK, Scope(ruler))) if status is Status.NOISE else 0
+    notes += [f"but {count(breaks, 'case')} broke"] if breaks else []
     cases = difference.cases
     baseline = statistics.wilson([case.before / case.runs for case in cases])
     low, high = statistics.paired_interval([(c.after - c.before) / c.runs for c in cases])
@@ -66,35 +75,57 @@ def _evaluator_row(evidence: Evidence, pair: EvaluatorPair) -> EvaluatorRow:
         fell=len(difference.fell),
         rose=len(difference.rose),
         confirmation=confirmation or Confirmation.NOT_NEEDED,
-        note=f"but {count(breaks, 'case')} broke" if breaks else "",
+        note="; ".join(notes),
     )
 
 
+def _edit_notes(pair: EvaluatorPair) -> list[str]:
+    if not (pair.base and pair.head):
+        return ["added" if pair.head else "removed"]
+    notes = [f"was {quote(pair.base.name, 60)}"] if pair.base.family != pair.head.family else []
+    return notes + (["tightened" if pair.tightened else "redefined"] if pair.changes else [])
+
+
+def _graders(plan: Plan) -> list[_Grader]:
+    graders = []
+    for pair in plan.evaluators:
+        rulers = plan.rulers_of(pair)
+        if pair.head and all(ruler.as_base_defines_it for ruler in rulers):
+            graders.append(_Grader(pair.name, plan.head.id_of(pair.head), None))
+        for ruler in rulers:
+            second = ruler.as_base_defines_it and pair.head
+            name = f"{pair.name} (base)" if second else pair.name
+            graders.append(_Grader(name, ruler.head, ruler.base))
+    return graders
+
+
 def case_rows(comparison: Comparison) -> tuple[CaseRow, ...]:
-    plan = comparison.plan
-    on_base = {ruler.head: ruler.base for ruler in plan.rulers}
-    graders = [(evaluator, on_base.get(evaluator)) for evaluator in plan.head.evaluator_ids]
-    partners = {trials.pair.head.key: trials.base for trials in comparison.pairs}
-    edited = {pair.head.key for pair in plan.cases.edited}
-    crashing = {trials.pair.head.key for trials in comparison.new_crashes}
+    """The head's cases, and those that it removed or edited and does worse on."""
+    plan, graders = comparison.plan, _graders(comparison.plan)
+    partners = {runs.pair.head.key: runs.base for runs in (*comparison.pairs, *comparison.former)}
+    edits = {case.key: CaseChange.ADDED for case in plan.cases.added}
+    edits |= {pair.head.key: CaseChange.EDITED for pair in plan.cases.edited}
     order = list(CaseChange)
     ranked = []
-    for case in comparison.cases:
-        trials = comparison.head_trials[case.key]
-        row, loss = _case_row(case, partners.get(case.key), trials, graders)
-        if case.key in edited:
-            row = evolve(row, change=CaseChange.EDITED)
-        elif case.key in crashing:
-            row, loss = evolve(row, change=CaseChange.BROKE), len(trials)
-        ranked.append((order.index(row.change), -loss, row))
+    for case in (*comparison.cases, *(runs.pair.head for runs in comparison.former)):
+        base, head = partners.get(case.key), comparison.log.results(Side.HEAD, case.key)
+        row, loss = _case_row(case, base, head, graders)
+        if row.error and all(t.crashed for t in head) and any(not t.failure for t in base or ()):
+            row, loss = evolve(row, change=CaseChange.BROKE), len(head)
+        elif case.key in edits and row.change is not CaseChange.BROKE:
+            row = evolve(row, change=edits[case.key])
+        if case.key in comparison.head_trials or row.change is CaseChange.BROKE:
+            ranked.append((order.index(row.change), -loss, row))
     return tuple(row for *_, row in sorted(ranked, key=lambda entry: entry[:2]))
 
 
-def _case_row(case: Case, base: Runs | None, head: Runs, graders: _Graders) -> tuple[CaseRow, int]:
+def _case_row(
+    case: Case, base: Runs | None, head: Runs, graders: Sequence[_Grader]
+) -> tuple[CaseRow, int]:
     """Also the passing runs that it lost on its worst evaluator, which the outputs illustrate."""
     grades, losses = [], []
     worst, shown_before, shown_after = 0, base[0] if base else None, None
-    for on_head, on_base in graders:
+    for name, on_head, on_base in graders:
         after = head.outcomes(on_head)
         before = base.outcomes(on_base) if base and on_base else ""
         if not (before + after).strip(PASSED):
@@ -108,9 +139,10 @@ def _case_row(case: Case, base: Runs | None, head: Runs, graders: _Graders) -> t
             worst, shown_before, shown_after = loss, base[before.find(PASSED)], failing
         shown_after = shown_after or (failing if FAILED in after else None)
         reason = next(filter(None, (trial.reason(on_head) for trial in (failing, *head))), "")
-        grades.append(CaseGrade(on_head.name, before, after, reason, fell=loss > 0))
+        grades.append(CaseGrade(name, before, after, reason, fell=loss > 0))
     shown_after = shown_after or head[0]
-    overall = measured(head.overall([on_head for on_head, _ in graders])) if grades else PASSED
+    own = [grader.on_head for grader in graders if grader.on_head.side is Side.HEAD]
+    overall = measured(head.overall(own)) if grades else PASSED
     row = CaseRow(
         id=case.id or case.key,
         input=case.input,

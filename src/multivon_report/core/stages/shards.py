@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from attrs import evolve
+
 from multivon_report.core.analysis.evidence import JobFacts
 from multivon_report.core.analysis.plan import Plan
 from multivon_report.core.model.errors import UserError
@@ -11,13 +13,15 @@ from multivon_report.core.model.findings import Worded
 from multivon_report.core.model.report import BaselineKind
 from multivon_report.core.model.results import Results
 from multivon_report.core.model.settings import Shard
-from multivon_report.core.model.suite import Side
+from multivon_report.core.model.suite import EvaluatorId, Side
 from multivon_report.core.model.text import short_hash
 from multivon_report.core.model.trial import Purpose
+from multivon_report.core.model.trial_log import TrialLog
 from multivon_report.core.render.findings import sentence
 from multivon_report.core.render.words import quote
-from multivon_report.core.sampling.first_pass import first_pass
+from multivon_report.core.sampling.first_pass import cases_run, first_pass
 from multivon_report.core.sampling.shard import keys_of_shard
+from multivon_report.core.stages.crossing import grade_across
 from multivon_report.core.stages.measure import Measurement, follow_up, measurement_so_far
 from multivon_report.core.stages.report import baseline_used
 from multivon_report.core.stages.resolve import Inputs
@@ -50,29 +54,39 @@ def save_shard(testbed: Testbed, shard: Shard) -> Path:
     inputs, settings = testbed.inputs, testbed.inputs.settings
     testbed.load_head(with_baseline=True)
     plan = testbed.load_baseline()
-    keys = set(keys_of_shard(plan.head, shard))
+    keys = keys_of_shard(plan, shard)
     testbed.sample(first_pass(plan, testbed.log, keys))
+    if plan.runnable:
+        grade_across(testbed)
     problems = testbed.problems()
     measurement = measurement_so_far(testbed, JobFacts(problems))
     plan, log = measurement.plan, measurement.log
-    base = None
-    if plan.base and plan.runnable:
-        # The cache may know other shards' cases, which are theirs to report.
-        ours = (pair.base.key for pair in plan.cases.pairs if pair.head.key in keys)
-        base = Results(plan.base, {key: log.results(Side.BASELINE, key) for key in ours})
     label = ShardLabel(
         shard,
         _identity(inputs, plan),
         baseline_used(inputs.source.baseline, plan, log),
         measurement.spend,
         tuple(map(sentence, problems)),
+        tuple(sorted(plan.uncrossable)),
     )
     name = f"{shard.index}-of-{shard.count}.json"
     path = settings.save_report or settings.project / DEFAULT_FOLDER / name
-    write_shard(path, ShardFile(label, Results.from_log(plan.head, log), base))
-    if not problems:
+    write_shard(path, Results.from_log(plan.head, log), ShardFile(label, _parts(plan, log, keys)))
+    if not (problems or testbed.stored):  # only the verdict can tell if a stored run is to go
         cache_baseline(inputs, testbed.cache, measurement)
     return path
+
+
+def _parts(plan: Plan, log: TrialLog, keys: Sequence[str]) -> list[tuple[Side, Results]]:
+    """The cache may know other shards' cases, which are theirs to report."""
+    suites = [plan.head, *([plan.base] if plan.base and plan.runnable else [])]
+    cases = (*plan.head.cases, *plan.former)
+    return [
+        (app, Results(evolve(graders, cases=cases), {key: log.results(app, key) for key in keys}))
+        for app in (suite.side for suite in suites)
+        for graders in sorted(suites, key=lambda suite: suite.side is not app)
+        if graders.side is app or plan.crossing(app)
+    ]
 
 
 def measure_from_shards(testbed: Testbed, folder: Path) -> Measurement:
@@ -81,13 +95,15 @@ def measure_from_shards(testbed: Testbed, folder: Path) -> Measurement:
     problems += [text for shard in shards for text in shard.label.problems]
     for shard in shards:
         testbed.runner.budget.absorb(shard.label.spend)
-        cached = shard.label.baseline.kind is BaselineKind.CACHED
-        testbed.preload(shard.head, Purpose.FIRST_PASS)
-        if shard.base:
-            testbed.preload(shard.base, Purpose.STORED if cached else Purpose.FIRST_PASS)
+        testbed.uncrossable |= {EvaluatorId(*evaluator) for evaluator in shard.label.uncrossable}
+        for app, part in shard.parts:
+            cached = app is Side.BASELINE and shard.label.baseline.kind is BaselineKind.CACHED
+            testbed.preload(app, part, Purpose.STORED if cached else Purpose.FIRST_PASS)
     if shards:
-        testbed.load_baseline()
-    if not (problems or all(testbed.log.results(Side.HEAD, case.key) for case in plan.head.cases)):
+        plan = testbed.load_baseline()
+    if not (
+        problems or len(cases_run(plan, testbed.log)) == len(plan.head.cases) + len(plan.former)
+    ):
         problems.append("The shards leave out some of the suite's cases.")
     return follow_up(testbed, list(map(Worded, dict.fromkeys(problems))))
 

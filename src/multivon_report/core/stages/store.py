@@ -6,34 +6,35 @@ from attrs import evolve
 
 from multivon_report.core.analysis import coverage
 from multivon_report.core.analysis.comparison import Comparison
+from multivon_report.core.analysis.conditions import baseline_drift
 from multivon_report.core.analysis.verdict import Judgement
 from multivon_report.core.model import findings
-from multivon_report.core.model.errors import UserError
 from multivon_report.core.model.results import Results
 from multivon_report.core.model.suite import Side
 from multivon_report.core.model.trial import Purpose
 from multivon_report.core.render.console import warn
+from multivon_report.core.stages.caching import BaselineCache
 from multivon_report.core.stages.measure import Measurement
 from multivon_report.core.stages.resolve import Inputs
-from multivon_report.core.store.cache import Cache
 from multivon_report.core.store.files import write_whole
 from multivon_report.core.store.saved_run import results_data, to_text
 
 
 def store_results(
-    inputs: Inputs, cache: Cache | None, measurement: Measurement, judgement: Judgement
+    inputs: Inputs, cache: BaselineCache | None, measurement: Measurement, judgement: Judgement
 ) -> None:
-    if judgement.conclusive:
+    # A baseline that has fallen keeps its stored run, or a rerun of the job would pass.
+    if judgement.conclusive and not baseline_drift(judgement.evidence):
         cache_baseline(inputs, cache, measurement)
     path, repo = inputs.settings.save_report, inputs.repo
     if not (path or inputs.change.on_default_branch):
         return
     head = Results.from_log(measurement.plan.head, measurement.log)
     sound = _head_is_sound(measurement, judgement)
-    if repo and inputs.change.on_default_branch and sound:
+    if cache and repo and inputs.change.on_default_branch and sound:
         untracked_in_use = head.suite.files.read & {*inputs.changed_since(inputs.commit)}
         if not (untracked_in_use or repo.edited_since(inputs.commit)):
-            _cache(inputs, cache, inputs.suite_path, head)
+            cache.write(inputs.suite_path, head)
     if path and sound and (judgement.conclusive or not path.exists()):
         write_whole(path, to_text(results_data(head)))
     elif path:
@@ -48,10 +49,12 @@ def _head_is_sound(measurement: Measurement, judgement: Judgement) -> bool:
     return all(
         isinstance(problem, findings.SideFailed) and problem.side is Side.BASELINE
         for problem in measurement.facts.problems
-    ) and not coverage.gaps(Comparison(evolve(measurement.plan, base=None), measurement.log))
+    ) and not coverage.gaps(
+        Comparison(evolve(measurement.plan, base=None, former=()), measurement.log)
+    )
 
 
-def cache_baseline(inputs: Inputs, cache: Cache | None, measurement: Measurement) -> None:
+def cache_baseline(inputs: Inputs, cache: BaselineCache | None, measurement: Measurement) -> None:
     plan = measurement.plan
     if not (cache and plan.base and plan.runnable):
         return
@@ -60,12 +63,4 @@ def cache_baseline(inputs: Inputs, cache: Cache | None, measurement: Measurement
     if purposes == {Purpose.FIRST_PASS}:  # an entry is as old as its oldest trial
         results = evolve(results, suite=evolve(plan.base, created=time.time()))
     if Purpose.FIRST_PASS in purposes:
-        _cache(inputs, cache, inputs.source.suite, results)
-
-
-def _cache(inputs: Inputs, cache: Cache | None, suite: str, results: Results) -> None:
-    try:
-        if cache and inputs.repo:
-            cache.write(inputs.repo.tree(results.suite.commit), suite, results)
-    except UserError as error:
-        warn(f"{error} The run was not cached; choose another --cache-dir.")
+        cache.write(inputs.source.suite, results)

@@ -15,6 +15,7 @@ from multivon_report.core.model.suite import (
     with_keys,
 )
 from multivon_report.core.model.trial import (
+    NOT_ASKED,
     PASSED,
     Failure,
     Grade,
@@ -38,6 +39,7 @@ class TrialRecord:
     output: str = ""
     error: str = ""
     crashed: bool = False
+    unfit: bool = False
     cost: float | None = None
     latency_ms: float | None = None
     usage: Usage | None = None
@@ -54,6 +56,8 @@ class CaseRecord:
     trials: list[TrialRecord]
     reasons: tuple[str, ...] = ()
     tools: tuple[str, ...] = ()
+    question: str = ""
+    content: str = ""  # if it differs from `question`
 
 
 @frozen
@@ -66,12 +70,23 @@ class SuiteRecord:
     commit: str = ""
     created: float | None = None
     files: FileUse = field(factory=FileUse)
+    fail_threshold: float | None = None
 
 
 def results_from_record(record: SuiteRecord, side: Side) -> Results:
     """Raises ValueError if the record's parts do not fit together."""
     cases = with_keys(
-        Case(c.input, c.input_hash, c.digest, c.id, c.tags, c.tools) for c in record.cases
+        Case(
+            c.input,
+            c.input_hash,
+            c.digest,
+            c.id,
+            c.tags,
+            c.tools,
+            c.question,
+            c.content or c.question,
+        )
+        for c in record.cases
     )
     suite = Suite(
         side,
@@ -83,6 +98,7 @@ def results_from_record(record: SuiteRecord, side: Side) -> Results:
         record.commit,
         record.created,
         record.files,
+        fail_threshold=record.fail_threshold,
     )
     ids = suite.evaluator_ids
     if len(set(ids)) < len(ids) or suite.commit.strip("0123456789abcdef"):
@@ -111,14 +127,15 @@ def _grades(
     return {
         evaluator: Grade(outcome, score, "" if outcome == PASSED else reason)
         for evaluator, outcome, score, reason in columns
+        if outcome != NOT_ASKED
     }
 
 
 def _trial(request: TrialRequest, record: TrialRecord, reasons: tuple[str, ...]) -> Trial:
-    if record.verdicts.strip("PFSE") or (record.cost or 0) < 0:
+    if record.verdicts.strip("PFSE-") or (record.cost or 0) < 0:
         raise ValueError("a run's verdicts or cost are not valid")
     grades = _grades(request.evaluators, record.verdicts, record.scores, record.reasons or reasons)
-    failure = Failure(record.error, record.crashed) if record.error else None
+    failure = Failure(record.error, record.crashed, record.unfit) if record.error else None
     return Trial(
         request,
         {} if failure else grades,
@@ -128,4 +145,5 @@ def _trial(request: TrialRequest, record: TrialRecord, reasons: tuple[str, ...])
         record.cost,
         record.usage,
         record.tools,
+        raw=False,
     )

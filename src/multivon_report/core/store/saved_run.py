@@ -60,6 +60,7 @@ def results_data(results: Results) -> Data:
             "runs_per_case": suite.runs_per_case,
             "evaluators": to_data(suite.evaluators),
             "files": to_data(suite.files),
+            "fail_threshold": suite.fail_threshold,
         },
         "cases": [_case_data(*row, ids) for row in zip(suite.cases, by_case, overall, strict=True)],
     }
@@ -95,6 +96,10 @@ def _case_data(
     ours: Data = {"trials": _trials_data(trials, ids)}
     if case.input_hash != short_hash(case.input):
         ours["input_hash"] = case.input_hash
+    if case.question:
+        ours["question"] = case.question
+    if case.content != case.question:
+        ours["content"] = case.content
     if case.tools:
         ours["tools"] = case.tools
     return data | {SECTION: ours}
@@ -131,6 +136,7 @@ def _trials_data(trials: Sequence[Trial], ids: Sequence[EvaluatorId]) -> list[Da
             row["usage"] = trial.usage
         if trial.failure:
             row |= {"error": trial.failure.text, "crashed": trial.failure.crashed}
+            row |= {"unfit": True} if trial.failure.unfit else {}
         if trial.tools:
             row["tools"] = sorted(set(trial.tools))
         rows.append(row)
@@ -191,7 +197,7 @@ def _trial_fields(case: Data, version: int) -> list[Data]:
     trials: list[Data] = case[SECTION]["trials"]
     outputs: dict[str, str] = {}
     for trial in trials:
-        own = trial.setdefault("output", case["output"])
+        own: Any = trial.setdefault("output", case["output"])
         trial["output"] = outputs.setdefault(trial["verdicts"], own)
         if version == 1:
             trial["scores"] = [vote["score"] for vote in case["evaluators"]]

@@ -1,6 +1,8 @@
 """The file that one shard saves."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from attrs import frozen
 
@@ -27,19 +29,22 @@ class ShardLabel:
     baseline: Baseline
     spend: Spend
     problems: tuple[str, ...]
+    uncrossable: tuple[tuple[Side, str], ...] = ()
 
 
 @frozen
 class ShardFile:
+    """`parts` are all its trials: by whose app gave the output, graded by the Results' suite."""
+
     label: ShardLabel
-    head: Results
-    base: Results | None  # None when the baseline is a saved file, or there is none
+    parts: Sequence[tuple[Side, Results]]
 
 
-def write_shard(path: Path, shard: ShardFile) -> None:
-    base = results_data(shard.base) if shard.base else None
-    section = {"label": to_data(shard.label), "base": base}
-    write_whole(path, to_text(results_data(shard.head) | {_SECTION: section}))
+def write_shard(path: Path, head: Results, shard: ShardFile) -> None:
+    """`head` makes the file a saved run like any other."""
+    parts = [[app, part.suite.side, results_data(part)] for app, part in shard.parts]
+    section = {"label": to_data(shard.label), "parts": parts}
+    write_whole(path, to_text(results_data(head) | {_SECTION: section}))
 
 
 def read_shard(path: Path) -> ShardFile | None:
@@ -49,8 +54,9 @@ def read_shard(path: Path) -> ShardFile | None:
     section = data.get(_SECTION) if isinstance(data, dict) else None
     if not isinstance(section, dict):
         return None
+    # A shard from 0.1.0 is of another job in any case, since its cases have other keys.
+    parts = from_data(section.get("parts", []), list[tuple[Side, Side, Any]], name)
     return ShardFile(
         from_data(section.get("label"), ShardLabel, name),
-        results_from_data(data, name, Side.HEAD),
-        results_from_data(section["base"], name, Side.BASELINE) if section.get("base") else None,
+        [(app, results_from_data(part, name, grader)) for app, grader, part in parts],
     )

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
+import random
+import sys
 import traceback
-from pathlib import Path
 
 from . import protocol
 from .channel import Channel
+from .children import pass_on
 from .paths import Tree
 from .watch import Watch
 
@@ -16,15 +18,25 @@ def main() -> None:
     channel = Channel.on_standard_streams()
     load = channel.tasks.get()
     assert isinstance(load, protocol.Load)
-    tree = Tree(Path(load.root), Path(load.head_root))
+    tree = Tree(load.root, load.home, load.packages, load.hidden)
+    pass_on(tree)
+    if load.command:
+        from .commands import run_command
+
+        run_command(channel, load.command)
     watch = Watch(tree)
 
     def fail(reason: str) -> None:
         channel.send(protocol.Secrets(dict(os.environ)))
+        if files := watch.news():
+            channel.send(files)
         channel.send(protocol.LoadFailed(reason))
 
     try:
-        tree.take_over_imports(Path(load.suite))
+        tree.take_over_imports()
+        sys.path.insert(0, os.path.dirname(load.suite))
+        if load.seed:
+            random.seed(load.seed)
         # The engine comes after the path is right, since a project may carry its own copy.
         from .loading import Refusal, load_suite
         from .server import Server

@@ -30,12 +30,12 @@ class Output:
     latency_ms: float | None = None
     error: str = ""
     crashed: bool = False  # the app's own fault, unlike a provider's outage
+    unfit: bool = False  # this side cannot take the case
 
     @classmethod
     def from_data(cls, case: Any, data: OutputData) -> Output:
-        if data["trace"]:
-            case = dataclasses.replace(case, agent_trace=unpack(data["trace"]))
-        return cls(case, data["text"], data["latency_ms"])
+        trace = unpack(data["trace"]) if data["trace"] else None
+        return cls(dataclasses.replace(case, agent_trace=trace), data["text"], data["latency_ms"])
 
     def as_data(self) -> OutputData:
         trace = self.case.agent_trace
@@ -80,11 +80,8 @@ class Caller:
         if loaded.loop is None:
             threading.Thread(target=self._loop.run_forever, daemon=True).start()
 
-    def answer(self, index: int, step: Step) -> Output:
-        case, tracer = self._loaded.cases[index], self._loaded.tracer
-        if self._loaded.recorded is not None:
-            return Output(case, *self._loaded.recorded[index])
-        output = Output(case)
+    def answer(self, case: Any, step: Step) -> Output:
+        output, tracer = Output(case), self._loaded.tracer
         try:
             if tracer:
                 tracer.reset()

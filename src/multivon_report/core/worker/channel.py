@@ -21,7 +21,7 @@ class Channel:
         self._writing = threading.Lock()
         self._awaited: dict[int, Future[Any]] = {}
         self._pid = os.getpid()
-        self.new_id = itertools.count().__next__
+        self.new_id = itertools.count(self._pid << 24).__next__  # unique, also when relayed
         self.tasks: queue.SimpleQueue[protocol.Task] = queue.SimpleQueue()
         threading.Thread(target=self._listen, daemon=True).start()
 

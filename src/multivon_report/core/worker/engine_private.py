@@ -63,3 +63,8 @@ def pin_questions(evaluator: Any, questions: list[str]) -> None:
 def case_aware_call(model: Any, asynchronous: bool) -> Callable[[Any], Any] | None:
     call = getattr(model, "_acall_with_case" if asynchronous else "_call_with_case", None)
     return call if callable(call) else None
+
+
+def samples_a_model(evaluator: Any) -> bool:
+    """As SelfConsistency(model_fn=...) does."""
+    return getattr(evaluator, "_model_fn", None) is not None

@@ -9,6 +9,7 @@ import dataclasses
 import enum
 import functools
 import hashlib
+import importlib.util
 import inspect
 import json
 import re
@@ -43,17 +44,28 @@ def _syntax(node: Any) -> Any:
     return [type(node).__name__, repr(node.value) if isinstance(node, ast.Constant) else fields]
 
 
-def _source(code: types.CodeType) -> list[str]:
-    """Without comments, docstring or layout, none of which changes a verdict."""
-    found = []
+def _nodes(code: types.CodeType) -> Iterator[_Definition]:
     for node in _definitions(code.co_filename):
         first = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
         if first == code.co_firstlineno and getattr(node, "name", "<lambda>") == code.co_name:
-            bare = copy.copy(node)
-            if not isinstance(bare, ast.Lambda) and ast.get_docstring(bare) is not None:
-                bare.body = bare.body[1:]
-            found.append(digest(_syntax(bare)))
+            yield node
+
+
+def _source(code: types.CodeType) -> list[str]:
+    """Without comments, docstring or layout, none of which changes a verdict."""
+    found = []
+    for bare in map(copy.copy, _nodes(code)):
+        if not isinstance(bare, ast.Lambda) and ast.get_docstring(bare) is not None:
+            bare.body = bare.body[1:]
+        found.append(digest(_syntax(bare)))
     return found
+
+
+def _imported_names(node: ast.Import | ast.ImportFrom) -> list[str]:
+    if isinstance(node, ast.Import):
+        return [alias.name for alias in node.names]
+    module = "." * node.level + (node.module or "")
+    return [module, *(f"{module}{'.' if node.module else ''}{a.name}" for a in node.names)]
 
 
 def _names(code: types.CodeType) -> Iterator[str]:
@@ -109,14 +121,14 @@ class Encoder:
             return wrapped
         if isinstance(value, (types.FunctionType, types.BuiltinFunctionType, types.ModuleType)):
             return value.__name__
-        if dataclasses.is_dataclass(value) or self._our_class(type(value)):
+        if dataclasses.is_dataclass(value) or self.our_class(type(value)):
             return [type(value), getattr(value, "__dict__", None)]
         return type(value).__name__
 
     def _ours(self, filename: str | None) -> bool:
         return bool(filename and filename.endswith(".py") and self._tree.relative(filename))
 
-    def _our_class(self, kind: type) -> bool:
+    def our_class(self, kind: type) -> bool:
         return self._ours(getattr(inspect.getmodule(kind), "__file__", None))
 
     def _written_method(self, name: str, member: Any) -> bool:
@@ -128,19 +140,33 @@ class Encoder:
             and self._ours(code.co_filename)
         )
 
-    def _class_parts(self, kind: type) -> Any:
-        members = [
+    def members(self, kind: type) -> list[dict[str, Any]]:
+        """Those of the class and its parents that the project has written."""
+        return [
             {
                 name: member
                 for name, member in sorted(vars(parent).items())
                 if not name.startswith(("__", "_abc")) or self._written_method(name, member)
             }
             for parent in kind.__mro__
-            if self._our_class(parent)
+            if self.our_class(parent)
         ]
+
+    def late_imports(self, function: types.FunctionType) -> Iterator[tuple[str, Any]]:
+        """The project's modules that the function imports in its body, with their syntax."""
+        package = function.__globals__.get("__package__")
+        for node in (n for found in _nodes(function.__code__) for n in ast.walk(found)):
+            if isinstance(node, (ast.Import, ast.ImportFrom)):
+                for name in _imported_names(node):
+                    with contextlib.suppress(ImportError, ValueError, OSError, SyntaxError):
+                        spec = importlib.util.find_spec(name, package)
+                        if spec and spec.origin and self._ours(spec.origin):
+                            yield name, digest(_syntax(ast.parse(Path(spec.origin).read_bytes())))
+
+    def _class_parts(self, kind: type) -> Any:
         fields = getattr(kind, "model_fields", {})  # of a Pydantic model
         shapes = {name: re.sub(r" at 0x\w+", "", repr(field)) for name, field in fields.items()}
-        return [kind.__name__, members, shapes]
+        return [kind.__name__, self.members(kind), shapes]
 
     def _follows(self, name: str, value: Any) -> bool:
         # Not by module, since `from app import PROMPT` gives one object two homes.

@@ -39,6 +39,7 @@ class LoadedSuite:
     runs: int | None = None
     workers: int | None = None
     evaluator_concurrency: int | None = None
+    fail_threshold: float | None = None
     loop: asyncio.AbstractEventLoop | None = None  # the script's own, under run_async
     recorded: list[tuple[Any, float | None]] | None = None  # output and latency, for run_on_cases
 
@@ -104,6 +105,7 @@ def _from_call(call: dict[str, Any]) -> LoadedSuite:
         runs=call.get("runs"),
         workers=call.get("workers", call.get("concurrency")),
         evaluator_concurrency=call.get("evaluator_concurrency"),
+        fail_threshold=call.get("fail_threshold"),
     )
 
 
@@ -111,7 +113,13 @@ def _from_recorded_call(call: dict[str, Any]) -> LoadedSuite:
     pairs = list(call["traced_outputs"])
     latencies = call.get("latencies_ms") or [None] * len(pairs)
     recorded = [(output, ms) for (_, output), ms in zip(pairs, latencies, strict=True)]
-    return LoadedSuite(call["self"], [case for case, _ in pairs], runs=1, recorded=recorded)
+    return LoadedSuite(
+        call["self"],
+        [case for case, _ in pairs],
+        runs=1,
+        fail_threshold=call.get("fail_threshold"),
+        recorded=recorded,
+    )
 
 
 def _from_declarations(names: dict[str, Any], exit_status: object) -> LoadedSuite:

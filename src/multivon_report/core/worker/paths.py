@@ -7,13 +7,12 @@ import os
 import site
 import sys
 from collections.abc import Sequence
-from importlib import metadata
-from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import spec_from_file_location
-from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, urlsplit
 
+# These tell a child process its side, and where to report its calls.
+TREE_VARIABLE, METER_VARIABLE = "MULTIVON_REPORT_TREE", "MULTIVON_REPORT_METER"
 _OWN_FOLDER = os.path.dirname(os.path.realpath(__file__))
 
 
@@ -22,20 +21,37 @@ def _within(path: str, folder: str) -> bool:
 
 
 class Tree:
-    """This side's checkout, and the head's. On the baseline it is also an import hook."""
+    """One side's checkout and packages. It is also an import hook that keeps the side to them.
 
-    def __init__(self, root: Path, head_root: Path) -> None:
-        self.root = str(root)
-        self.head_root = str(head_root)
+    `home` is the user's own checkout, where installs and variables point.
+    """
+
+    def __init__(
+        self,
+        root: str,
+        home: str,
+        packages: str = "",
+        hidden: Sequence[str] = (),
+        sources: list[str] | None = None,
+    ) -> None:
+        self.root, self.home, self._packages, self._hidden = root, home, packages, hidden
+        self.lent: set[str] = set()  # the other side's files that came with a case
+        self.failed_imports: list[str] = []
         self._site = [os.path.realpath(p) for p in (*site.getsitepackages(), site.USER_SITE) if p]
         prefixes = {os.path.realpath(prefix) for prefix in (sys.prefix, sys.base_prefix)}
         # A virtualenv often lies inside the checkout, and belongs to both sides.
         self._installed = [
             *self._site,
             _OWN_FOLDER,
-            *(prefix for prefix in prefixes if not _within(self.head_root, prefix)),
+            *filter(None, [packages and os.path.realpath(packages)]),
+            *(prefix for prefix in prefixes if not _within(self.home, prefix)),
         ]
         self._copies: set[str] = set()
+        if sources is None:
+            projects = [os.getcwd(), root, *self._projects_installed_as_copies()]
+            sources = [path for project in projects for path in (project, f"{project}/src")]
+        self._sources = sources
+        self.arguments = [root, home, packages, list(hidden), sources]  # for a child's Tree
 
     def relative(self, path: str, root: str | None = None) -> str | None:
         """The path from the checkout's root, if it is one of the project's own files."""
@@ -47,24 +63,22 @@ class Tree:
 
     def in_head(self, path: str) -> str | None:
         """Like `relative`, for the head's files as seen from the baseline."""
-        return None if self.relative(path) else self.relative(path, self.head_root)
+        return None if self.relative(path) else self.relative(path, self.home)
 
     def neutral(self, text: str) -> str:
         """The same on both sides, for text that holds the path of either checkout."""
-        return text.replace(self.root + os.sep, "./").replace(self.head_root + os.sep, "./")
+        return text.replace(self.root + os.sep, "./").replace(self.home + os.sep, "./")
 
-    def take_over_imports(self, suite: Path) -> None:
+    def take_over_imports(self) -> None:
         sys.path[:] = map(self._remap, sys.path)
-        sys.path[:0] = [str(suite.parent)]
-        projects = [os.getcwd(), self.root, *self._projects_installed_as_copies()]
-        sources = [path for project in projects for path in (project, f"{project}/src")]
+        sources = [*self._sources, self._packages]
         # After the standard library, before `pip install .`'s stale copy of the project.
         first_site = next(
             (n for n, entry in enumerate(sys.path) if os.path.realpath(entry) in self._site),
             len(sys.path),
         )
         sys.path[first_site:first_site] = [p for p in dict.fromkeys(sources) if os.path.isdir(p)]
-        if self.root != self.head_root:
+        if self.root != self.home:
             sys.meta_path.insert(0, self)
         self._keep_bytecode_out()
 
@@ -72,9 +86,12 @@ class Tree:
         self, name: str, path: Sequence[str] | None = None, target: Any = None
     ) -> ModuleSpec | None:
         """Editable installs may use a finder of their own, which no change of sys.path reaches."""
+        if name in self._hidden and not self._provides(name):
+            raise ModuleNotFoundError(f"No module named {name!r}", name=name)
         finders = (f for f in sys.meta_path if f is not self and hasattr(f, "find_spec"))
         spec = next(filter(None, (f.find_spec(name, path, target) for f in finders)), None)
         if spec is None:
+            self.failed_imports.append(name.rpartition(".")[2])
             return None
         folders = spec.submodule_search_locations
         if spec.has_location and spec.origin and self.in_head(spec.origin):
@@ -85,6 +102,11 @@ class Tree:
         if folders and not spec.has_location and any(map(self.in_head, folders)):
             spec.submodule_search_locations = list(map(self._remap, folders))
         return spec
+
+    def _provides(self, name: str) -> bool:
+        """Whether this side has its own module of that name, as before a split."""
+        own = [entry for entry in sys.path if entry == self._packages or self.relative(entry)]
+        return PathFinder.find_spec(name, own) is not None
 
     def modules(self) -> dict[str, str]:
         """File by name, read from each module's dict so that lazy modules stay asleep."""
@@ -104,12 +126,16 @@ class Tree:
         return os.path.normpath(os.path.join(self.root, name)) if name else path
 
     def _projects_installed_as_copies(self) -> list[str]:
+        # Not at the top, where every child process would pay for them.
+        from importlib import metadata
+        from urllib.parse import unquote, urlsplit
+
         projects = []
         for distribution in metadata.distributions(path=self._site):
             origin = json.loads(distribution.read_text("direct_url.json") or "{}")
             if "dir_info" not in origin or origin["dir_info"].get("editable"):
                 continue
-            if name := self.relative(unquote(urlsplit(origin["url"]).path), self.head_root):
+            if name := self.relative(unquote(urlsplit(origin["url"]).path), self.home):
                 projects.append(os.path.normpath(os.path.join(self.root, name)))
                 self._copies |= {os.path.realpath(f.locate()) for f in distribution.files or ()}
         return projects

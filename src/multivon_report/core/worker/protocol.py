@@ -11,10 +11,14 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict, get_args
 
 Role = Literal["setup", "model", "judge"]
+ANY_FILE = "*"  # what an evaluator may have read, if it started a program
 
 
 class CaseData(TypedDict):
     digest: str
+    question: str
+    content: str
+    packed: str  # for the other side's worker; empty if it cannot travel
     id: str
     input: str
     tags: list[str]
@@ -25,6 +29,10 @@ class EvaluatorData(TypedDict):
     pii: bool
     lock: dict[str, Any]  # its entry in the engine's lock
     fingerprint: dict[str, str]
+    parts: dict[str, str]
+    shared: dict[str, str]
+    custom: bool
+    calls_app: bool
 
 
 # The evaluator, outcome, score, reason and dollars. Unnamed, since grades are most of the bytes.
@@ -45,13 +53,17 @@ class Load:
     """Always the first message. The worker answers with Described or LoadFailed."""
 
     root: str
-    head_root: str
+    home: str
     suite: str
     args: list[str]
     model: str | None
     workers: int | None
     evaluator_concurrency: int | None
     max_requests: int
+    packages: str = ""  # a folder that comes before site-packages
+    hidden: list[str] = field(default_factory=list)  # modules that this side does not have
+    seed: str = ""  # for `random` while the suite loads, so that all shards draw the same cases
+    command: str = ""  # run this in a shell and exit with its status, instead of loading
 
 
 @dataclass
@@ -66,7 +78,7 @@ class RunTrial:
     """Answered with Started, Answered, and a Graded for each grade that Answered lacks."""
 
     trial: int
-    case: int
+    case: int | str  # a position, or a packed case
     evaluators: list[int]
     fresh: bool = False  # share no reply
     output: OutputData | None = None  # grade this, and do not call the app
@@ -127,6 +139,7 @@ class Described:
     recorded: bool  # outputs come with the suite (run_on_cases), so a new run needs a new load
     traced: bool
     run_calls: int
+    fail_threshold: float | None = None
 
 
 @dataclass
@@ -151,6 +164,7 @@ class Answered:
     grades: list[GradeData]
     error: str = ""
     crashed: bool = False
+    unfit: bool = False  # this side cannot take the case
     tools: list[str] = field(default_factory=list)
     calls: int = 0
     usd: float | None = 0.0
@@ -168,12 +182,16 @@ class Graded:
 class FilesUsed:
     """The project's files that were used since the last such message."""
 
-    imported: list[str]
-    opened: list[str]
-    listed: list[str]
-    head_modules: list[str]  # that the baseline took from the head's checkout
-    head_files: list[str]
-    installed_copies: list[str]
+    imported: list[str] = field(default_factory=list)
+    opened: list[str] = field(default_factory=list)  # outside of grading
+    listed: list[str] = field(default_factory=list)
+    probed: list[str] = field(default_factory=list)  # asked whether it exists
+    written: list[str] = field(default_factory=list)
+    missed: list[str] = field(default_factory=list)  # not there when it was first wanted
+    graded_with: list[tuple[int, str]] = field(default_factory=list)  # opened by this evaluator
+    head_modules: list[str] = field(default_factory=list)  # taken from the user's own checkout
+    head_files: list[str] = field(default_factory=list)
+    installed_copies: list[str] = field(default_factory=list)
 
 
 @dataclass

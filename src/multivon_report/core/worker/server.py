@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import importlib
 import os
+import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -13,12 +14,13 @@ from . import engine_private, protocol, scans
 from .calls import error_text
 from .channel import Channel
 from .describe import describe_suite
+from .evaluators import is_judge
 from .loading import LoadedSuite
 from .meter import Meter
 from .paths import Tree
 from .sharing import share_judge_calls
 from .step import Step
-from .trials import TrialMaker, is_judge
+from .trials import TrialMaker
 from .watch import Watch
 
 _DEFAULT_WORKERS = 4
@@ -38,12 +40,14 @@ class Server:
         share_judge_calls(channel)
 
     def serve(self, loaded: LoadedSuite) -> None:
+        if self._load.seed:
+            random.seed()
         # A tracer has one trace, so it can follow only one call at a time.
         lanes = 1 if loaded.tracer else self._load.workers or loaded.workers or _DEFAULT_WORKERS
         try:
             with self._watch.paused():
                 described = describe_suite(loaded, self._tree, self._load.suite, lanes)
-            trials = TrialMaker(self._channel, self._watch, loaded, self._load, lanes)
+            trials = TrialMaker(self._channel, self._watch, self._tree, loaded, self._load, lanes)
         except Exception as error:  # the script around us might swallow it
             self._channel.send(protocol.LoadFailed(error_text(error)))
             return
@@ -89,14 +93,16 @@ class Server:
             if hasattr(evaluator, "prepare") and index not in self._prepared
         ]
         with ThreadPoolExecutor() as pool:
-            failures = list(pool.map(_failure_to_prepare, (evaluators[n] for n in waiting)))
+            failures = list(
+                pool.map(_failure_to_prepare, waiting, map(evaluators.__getitem__, waiting))
+            )
         outcomes = dict(zip(waiting, failures, strict=True))
         self._prepared |= {index for index, failure in outcomes.items() if not failure}
         return {index: failure for index, failure in outcomes.items() if failure}
 
 
-def _failure_to_prepare(evaluator: Any) -> str:
-    with Step("judge") as step:
+def _failure_to_prepare(index: int, evaluator: Any) -> str:
+    with Step("judge", evaluator=index) as step:
         try:
             evaluator.prepare()
         except Exception as error:

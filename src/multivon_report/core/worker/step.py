@@ -14,7 +14,14 @@ from .protocol import Role
 class Step:
     """The tally of one call. The meter finds it through `current_step`."""
 
-    def __init__(self, role: Role, trial: int | None = None, fresh: bool = False) -> None:
+    def __init__(
+        self,
+        role: Role,
+        trial: int | None = None,
+        fresh: bool = False,
+        evaluator: int | None = None,
+    ) -> None:
+        self.evaluator = evaluator  # its position
         self.role: Role = role
         self.trial = trial
         self.fresh = fresh  # share nothing

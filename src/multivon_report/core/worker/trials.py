@@ -6,12 +6,16 @@ import re
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
-from typing import Any
+
+from multivon_eval import EvalCase
 
 from . import protocol
-from .calls import Caller, Output, Result
+from .calls import Caller, Output, Result, error_text
+from .cases import unpack_case
 from .channel import Channel
+from .evaluators import is_built_in, is_judge
 from .loading import LoadedSuite
+from .paths import Tree
 from .step import Step
 from .watch import Watch
 
@@ -20,21 +24,19 @@ _LONGEST_REASON = 64_000
 _NO_KEY = re.compile("JudgeUnavailable: .*api_key", re.IGNORECASE)
 
 
-def is_built_in(evaluator: Any) -> bool:
-    return type(evaluator).__module__.startswith("multivon_eval.")
-
-
-def is_judge(evaluator: Any) -> bool:
-    return bool(getattr(evaluator, "uses_llm_judge", False))
-
-
 class TrialMaker:
     """Carries out RunTrial messages, from as many lanes as the suite has workers."""
 
     def __init__(
-        self, channel: Channel, watch: Watch, loaded: LoadedSuite, load: protocol.Load, lanes: int
+        self,
+        channel: Channel,
+        watch: Watch,
+        tree: Tree,
+        loaded: LoadedSuite,
+        load: protocol.Load,
+        lanes: int,
     ) -> None:
-        self._channel, self._watch, self._cases = channel, watch, loaded.cases
+        self._channel, self._watch, self._tree, self._loaded = channel, watch, tree, loaded
         self._caller = Caller(loaded)
         self._evaluators = evaluators = loaded.suite.evaluators
         self._quick = [is_built_in(ev) and not is_judge(ev) for ev in evaluators]
@@ -52,11 +54,7 @@ class TrialMaker:
             self._room.acquire()
         self._channel.send(protocol.Started(order.trial))
         step = Step("model", order.trial)
-        output = (
-            Output.from_data(self._cases[order.case], order.output)
-            if order.output
-            else self._caller.answer(order.case, step)
-        )
+        output = self._output(order, step)
         self._report_unobserved(step)
         wanted = [] if output.error else order.evaluators
         slow = [index for index in wanted if not self._quick[index]]
@@ -68,6 +66,7 @@ class TrialMaker:
                 grades,
                 output.error[:_LONGEST_REASON],
                 output.crashed,
+                output.unfit,
                 output.tools,
                 step.requests,
                 step.usd,
@@ -80,6 +79,23 @@ class TrialMaker:
                 slow,
                 lambda n: self._send(protocol.Graded(order.trial, self._grade(n, output, order))),
             )
+
+    def _output(self, order: protocol.RunTrial, step: Step) -> Output:
+        position, recorded = order.case, self._loaded.recorded
+        try:
+            own = isinstance(position, int)
+            case = (
+                self._loaded.cases[int(position)] if own else unpack_case(str(position), self._tree)
+            )
+            if order.output:
+                return Output.from_data(case, order.output)
+        except Exception as error:  # it holds an object of a class that only the other side has
+            return Output(EvalCase(""), error=error_text(error), unfit=True)
+        if recorded is None:
+            return self._caller.answer(case, step)
+        if isinstance(position, int):
+            return Output(case, *recorded[position])
+        return Output(case, error="The suite brings no output for this case", unfit=True)
 
     def _send(self, message: protocol.Answered | protocol.Graded) -> None:
         if files := self._watch.news():  # first, since the message may end the job's last trial
@@ -110,7 +126,7 @@ class TrialMaker:
             wait([pooled[index] for index in custom[1:]])
 
     def _grade(self, index: int, output: Output, order: protocol.RunTrial) -> protocol.GradeData:
-        step = Step("judge", order.trial, order.fresh)
+        step = Step("judge", order.trial, order.fresh, index)
         if index in self.unprepared:
             result = Result("E", self.unprepared[index])
         else:

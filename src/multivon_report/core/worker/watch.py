@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import re
 import sys
 import threading
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from .paths import Tree
-from .protocol import FilesUsed
+from .protocol import ANY_FILE, FilesUsed
 from .step import current_step
 
 _PROVIDER_REQUEST = re.compile(
     rb"POST \S*(completions|/messages|/responses|/embeddings|[gG]enerateContent|/invoke|/converse)"
 )
-_OUTSIDE_WORK = {"socket.connect", "subprocess.Popen", "os.system", "os.posix_spawn", "os.fork"}
+_PROGRAMS = {"subprocess.Popen", "os.system", "os.posix_spawn", "os.fork"}
+_OUTSIDE_WORK = {*_PROGRAMS, "socket.connect", "http.client.send"}
 _FILE_EVENTS = {"open", "os.listdir", "os.scandir", "os.mkdir", "sqlite3.connect"}
 
 
@@ -28,15 +28,20 @@ class Watch:
 
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
-        self._relative = lru_cache(maxsize=None)(tree.relative)
-        self._opened: set[str] = set()
-        self._listed: set[str] = set()
+        self._relative = functools.cache(tree.relative)
+        self._seen: set[tuple[str, str, int | None]] = (
+            set()
+        )  # how, the path, and by which evaluator
+        self._news: list[tuple[str, str, int | None]] = []
+        self._modules: set[str] = set()
+        self._module_count = 0
         self._made: list[str] = []
         self._paused = False
         self._reporting = threading.Lock()
-        self._reported = (0, 0, 0)
-        self._known: dict[str, set[str]] = defaultdict(set)
+        self._stat = os.stat
         sys.addaudithook(self._observe)
+        for name in ("stat", "lstat", "access"):  # os.path.exists raises no audit event
+            setattr(os, name, self._noting(getattr(os, name)))
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
@@ -48,33 +53,28 @@ class Watch:
 
     def news(self) -> FilesUsed | None:
         """The project's files that were used since the last call, if there are any."""
-        if self._reported == (counts := (len(sys.modules), len(self._opened), len(self._listed))):
+        if not self._news and self._module_count == len(sys.modules):
             return None
-        tree = self._tree
+        tree, files = self._tree, FilesUsed()
         with self._reporting:
-            self._reported = counts
-            modules = self._unreported("module", tree.modules().values())
-            opened = self._unreported("file", self._opened)
-            listed = self._unreported("folder", self._listed)
-        files = FilesUsed(
-            self._own(modules),
-            self._own(opened),
-            self._own(listed),
-            self._from_head(modules),
-            self._from_head(opened),
-            sorted(filter(tree.installed_copy, modules)),
-        )
+            self._module_count = len(sys.modules)
+            modules = set(tree.modules().values()) - self._modules
+            self._modules |= modules
+            news = [self._news.pop() for _ in range(len(self._news))]
+            files.missed += [f"*/{name}.py" for name in tree.failed_imports]
+            tree.failed_imports.clear()
+        files.installed_copies += filter(tree.installed_copy, modules)
+        for how, path, evaluator in (*news, *(("imported", path, None) for path in modules)):
+            if name := path if path == ANY_FILE else self._relative(path):
+                if evaluator is not None and how == "opened":
+                    files.graded_with.append((evaluator, name))
+                else:
+                    getattr(files, how).append(name)
+            elif path not in tree.lent and (name := self._relative(path, tree.home)):
+                {"imported": files.head_modules, "opened": files.head_files}.get(how, []).append(
+                    name
+                )
         return files if any(vars(files).values()) else None
-
-    def _unreported(self, kind: str, paths: Iterable[str]) -> list[str]:
-        new = set(paths) - self._known[kind]
-        self._known[kind] |= new
-        return list(new)
-
-    def _from_head(self, paths: list[str]) -> list[str]:
-        tree = self._tree
-        foreign = [] if tree.root == tree.head_root else [p for p in paths if not self._relative(p)]
-        return sorted(filter(None, (self._relative(path, tree.head_root) for path in foreign)))
 
     def remove_empty_folders(self) -> None:
         """Suites make folders for the reports that we keep them from writing."""
@@ -82,29 +82,61 @@ class Watch:
             with contextlib.suppress(OSError):
                 os.rmdir(folder)
 
-    def _own(self, paths: list[str]) -> list[str]:
-        return sorted(set(filter(None, map(self._relative, paths))))
+    def _noting(self, look: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(look)
+        def noting(path: Any, *args: Any, **options: Any) -> Any:
+            if isinstance(path, (str, os.PathLike)) and options.get("dir_fd") is None:
+                caller = sys._getframe(1).f_code.co_name
+                if "realpath" not in caller:  # our own, among others
+                    self._note("probed", path)
+            return look(path, *args, **options)
+
+        for abilities in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
+            if look in abilities:
+                abilities.add(noting)
+        return noting
 
     def _observe(self, event: str, args: tuple[Any, ...]) -> None:
         if event in _FILE_EVENTS:
-            if not self._paused and isinstance(args[0], (str, bytes, os.PathLike)):
-                self._note_file(event, os.path.abspath(os.fsdecode(args[0])), args)
-        elif (event in _OUTSIDE_WORK or event == "http.client.send") and (
-            step := current_step.get()
-        ):
+            if isinstance(args[0], (str, bytes, os.PathLike)):
+                self._note_event(event, args)
+        elif event in _OUTSIDE_WORK and (step := current_step.get()):
             step.reached_out = True
             if event == "http.client.send" and isinstance(args[1], bytes):
                 step.bypassed_meter |= bool(_PROVIDER_REQUEST.match(args[1]))
+            if event in _PROGRAMS and step.evaluator is not None:
+                self._record(("opened", ANY_FILE, step.evaluator))
 
-    def _note_file(self, event: str, path: str, args: tuple[Any, ...]) -> None:
+    def _note_event(self, event: str, args: tuple[Any, ...]) -> None:
         # Imports are read from sys.modules; their searches would make every folder look used.
         if "importlib._bootstrap" in (caller := sys._getframe(2).f_code.co_filename):
             return
         if event == "os.mkdir":
+            path = os.path.abspath(os.fsdecode(args[0]))
             if self._relative(path) and not os.path.exists(path):
                 self._made.append(path)
         elif event in ("os.listdir", "os.scandir"):
             if "importlib" not in caller:
-                self._listed.add(path)
-        elif event != "open" or not args[2] & os.O_WRONLY:
-            self._opened.add(path)
+                self._note("listed", args[0])
+        elif event == "sqlite3.connect":  # it may be a URI
+            self._note("opened", os.fsdecode(args[0]).removeprefix("file:").partition("?")[0])
+        else:
+            self._note("written" if args[2] & os.O_WRONLY else "opened", args[0])
+
+    def _note(self, how: str, path: Any) -> None:
+        if self._paused:
+            return
+        step = current_step.get()
+        with contextlib.suppress(ValueError, FileNotFoundError):  # a bad path; no working folder
+            absolute = os.path.abspath(os.fsdecode(path))
+            if self._record((how, absolute, step.evaluator if step else None)):
+                try:
+                    self._stat(absolute)
+                except OSError:
+                    self._record(("missed", absolute, None))
+
+    def _record(self, use: tuple[str, str, int | None]) -> bool:
+        if new := use not in self._seen:
+            self._seen.add(use)
+            self._news.append(use)
+        return new

@@ -29,6 +29,7 @@ class Traffic:
         clock: Callable[[], float],
     ) -> None:
         self.budget, self._prices, self._clock = budget, prices, clock
+        self.halted = ""
         self._slots = Slots(max_requests)
         self._replies = SharedReplies(budget)
         self._health: dict[tuple[Side, str, str], Health] = defaultdict(Health)
@@ -42,7 +43,9 @@ class Traffic:
 
     def stop_reason(self, side: Side) -> str:
         """Why this side should start no more trials."""
-        return _OVER_BUDGET if self.budget.stop else self._judge_outages.get(side, "")
+        return (
+            _OVER_BUDGET if self.budget.stop else self.halted or self._judge_outages.get(side, "")
+        )
 
     def handle(self, asker: Asker, message: protocol.AboutTraffic) -> None:
         match message:
