@@ -227,3 +227,15 @@ def test_a_signal_leaves_no_process_and_nothing_that_breaks_the_next_run(project
         project.commit(apps.shop())
         assert project.run("--baseline", "HEAD").verdict == "PASS"
     assert_nothing_left(project)
+
+
+def test_a_sigkill_ends_a_setup_command_and_a_worker_that_holds_the_interpreter(project):
+    log = project.scratch / "pids"
+    log.touch()
+    extra = f"import os, re; print(os.getpid(), file=open({str(log)!r}, 'a'), flush=True); re.match('(a+)+b', 'a' * 99)"
+    project.start(apps.shop(extra=extra))
+    for count, options in ((2, []), (4, ["--prepare", f"echo $$ >> {log}; sleep 600"])):
+        command = subprocess.Popen([COMMAND, *options], cwd=project.root, env=project.env)
+        wait_until(lambda count=count: len(log.read_text().split()) == count)
+        command.kill()
+        wait_until(lambda: not any(map(alive, log.read_text().split())))

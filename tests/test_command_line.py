@@ -14,6 +14,7 @@ def test_each_option_has_its_setting():
     assert {option.field for option in OPTIONS} == fields_dict(Settings).keys() - {
         "project",
         "home",
+        "proposed",
     }
 
 

@@ -3,6 +3,9 @@
 import json
 import sys
 
+import multivon_eval
+from multivon_eval.evaluators.base import Evaluator
+
 from multivon_report.core.model.suite import Side
 from multivon_report.core.store.saved_run import parse_results
 
@@ -28,16 +31,20 @@ class Picky(Evaluator):
 suite = EvalSuite("both")
 suite.add_cases([
     EvalCase(str(n), expected_output="fine answer" if n % 2 == 0 else None,
-             context="facts" if n % 5 else None, expected_tool_calls=["search"])
-    for n in range(16)
+             context="facts" if n % 5 else None, expected_tool_calls=["search"],
+             conversation=[dict(role="user", content="hi")] if n % 3 else None)
+    for n in range(10)
 ])
 suite.add_evaluators(
     NotEmpty(), ExactMatch(), Contains(["fine"]), Contains(["a"]), PIIEvaluator(), Picky(),
     JSONSchemaEval({"type": "object"}), MaxLatency(60000), ToolCallAccuracy(), Faithfulness(),
-    Hallucination(),
+    Hallucination(), RegexMatch("a"), StartsWith("f"), WordCount(min=2), Latency(60000), BLEU(),
+    ROUGE(), Levenshtein(), ChrfScore(), SchemaEvaluator({"type": "object"}), GEval("is clear"),
+    CustomRubric([("Is it kind?", True)]), TaskCompletion(), TrajectoryEfficiency(),
+    TurnConsistency(), DocumentGrounding(), SelfConsistency(model_fn=str, n=1, backend="llm"),
 )
 suite.add_check("is polite")
-suite.run(model, runs=2, tracer=tracer, verbose=False, save_json=os.environ.get("ENGINE_REPORT"))
+suite.run(model, runs=1, tracer=tracer, verbose=False, save_json=os.environ.get("ENGINE_REPORT"))
 """
 
 
@@ -61,7 +68,7 @@ def test_each_trial_gets_the_engines_verdicts(project, llm):
     expected = [
         [
             # The engine still times a call that raised. For us such a trial has no verdict.
-            "E" * 12 if trial["model_error"] else "".join(map(letter, trial["evaluators"]))
+            "E" * 28 if trial["model_error"] else "".join(map(letter, trial["evaluators"]))
             for trial in case["trials"]
         ]
         for case in engine["cases"]
@@ -81,3 +88,7 @@ def test_each_trial_gets_the_engines_verdicts(project, llm):
     result = project.run("compare", engine_file, our_file)
     assert result.report["suite_changes"]["redefined_evaluators"] == []
     assert round(result.report["pass_rate"], 4) == engine["summary"]["pass_rate"]
+    families = {e["class_path"].split(".")[-2] for e in engine["suite_lock"]["evaluators"]}
+    exported = (getattr(multivon_eval, name) for name in multivon_eval.__all__)
+    kinds = (k for k in exported if isinstance(k, type) and issubclass(k, Evaluator))
+    assert {kind.__module__.split(".")[-1] for kind in kinds} - {"base"} <= families

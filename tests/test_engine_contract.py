@@ -60,4 +60,8 @@ def test_no_other_worker_module_uses_a_private_name():
             and not node.attr.endswith("__")
             and ast.unparse(node.value) not in ("self", "super()", "sys", "os")
         }
-        assert bool(foreign) == (path.name == "engine_private.py"), (path.name, foreign)
+        # http_clients.py uses the HTTP libraries' private names, and the tests of cost hold those.
+        assert bool(foreign) == (path.name in ("engine_private.py", "http_clients.py")), (
+            path.name,
+            foreign,
+        )

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support import apps
+from tests.support.project import COMMAND
 from tests.support.server import Reply
 
 DOWN = Reply(500, {"error": {"message": "overloaded"}}, {"x-should-retry": "false"})
@@ -16,8 +17,8 @@ def assert_inconclusive(result, cause):
 
 def test_an_app_that_always_raises(project):
     result = project.start(apps.shop()).write({"prompt.txt": "crash"}).run()
-    assert_inconclusive(result, "RuntimeError: the app is broken")
-    assert result.rules == {"inconclusive", "new_crashes"}
+    assert (result.code, result.rules) == (1, {"app_broken", "inconclusive", "new_crashes"})
+    assert "RuntimeError: the app is broken" in result.report["reason"]
     assert project.run("--fail-on", "NEVER").code == 0
 
 
@@ -119,7 +120,7 @@ def test_a_hung_trial_or_dead_worker_costs_only_its_own_case(project, fault, cau
 
 def test_a_worker_that_always_dies_is_given_up_on(project):
     result = project.start(apps.shop()).write(apps.faults("die", 50)).run()
-    assert_inconclusive(result, "hung or died 4 times")
+    assert (result.verdict, "hung or died 4 times" in result.out) == ("NEEDS_REWORK", True)
 
 
 def test_no_wording_of_a_policy_lets_an_inconclusive_run_replace_a_baseline(project):
@@ -135,3 +136,55 @@ def test_an_inconclusive_run_never_replaces_a_baseline(project):
     result = project.write({"prompt.txt": "crash"}).run("--save-report", "saved.json")
     assert "was not written" in result.err
     assert (project.root / "saved.json").read_bytes() == good
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [("{'text': 'answer'}", "`dict`"), ("b'answer'", "`bytes`"), ("1 / next(turns)", "ZeroDiv")],
+)
+def test_no_text_or_a_crash_on_a_share_of_runs_is_a_new_crash(project, answer, cause):
+    app = "import itertools\nturns = itertools.cycle([0, 1])\ndef model(q): return {} if q[-2:] == ' 1' else 'answer'"
+    project.start(apps.shop(app.format("'answer'"), cases=20))
+    project.write({"app.py": app.format(f"{answer} and 'answer'" if "/" in answer else answer)})
+    result = project.run()
+    assert (result.rules, cause.strip("`") in result.report["reason"]) == ({"new_crashes"}, True)
+
+
+def test_a_suite_whose_own_evaluator_takes_objects_still_works(project):
+    extra = "class Own(Evaluator):\n    def evaluate(self, c, o): return self._result(o['ok'])"
+    project.start(apps.shop("def model(q): return {'ok': 1}", evaluators="Own()", extra=extra))
+    assert project.run().verdict == "PASS"
+    assert "regression" in project.write({"app.py": "def model(q): return {'ok': 0}"}).run().rules
+
+
+def test_an_agent_that_stops_calling_its_tools_has_regressed(project):
+    app = "from multivon_eval import ManualTracer\ntracer = ManualTracer()\n"
+    app += "def model(q):\n    tracer.record_tool_call('find')\n    return 'answer'"
+    files = apps.shop(
+        app,
+        evaluators="NotEmpty(), ToolCallAccuracy()",
+        cases=12,
+        extra="from app import tracer",
+        run="suite.run(model, tracer=tracer)",
+    )
+    project.start(
+        {
+            **files,
+            "eval.py": files["eval.py"].replace(
+                "context=", "expected_tool_calls=['find'], context="
+            ),
+        }
+    )
+    project.edit("app.py", "tracer.record_tool_call('find')", "pass")
+    result = project.run()
+    assert (result.verdict, result.row("tool_call_accuracy")["status"]) == (
+        "FIX_THEN_MERGE",
+        "regression",
+    )
+
+
+def test_the_verdict_survives_a_closed_pipe_and_a_full_disk(project):
+    project.start(apps.shop()).write(apps.faults("leak", 20))
+    script = f"{COMMAND} --html /dev/full --json r.json 2>&1 | true; exit ${{PIPESTATUS[0]}}"
+    assert project.sh("bash", "-c", script, check=False).returncode == 1
+    assert "NEEDS_REWORK" in (project.root / "r.json").read_text()

@@ -55,13 +55,44 @@ def test_a_judge_error_hides_no_other_evaluators_failure():
     assert report.verdict == "NEEDS_REWORK"
 
 
-@pytest.mark.parametrize("letter", "ES")
 @pytest.mark.parametrize(("lost", "verdict"), [(5, "PASS"), (6, "INCONCLUSIVE")])
-def test_over_a_tenth_of_the_cases_lost_is_inconclusive(letter, lost, verdict):
-    assert (
-        report_of(run_of(["P"] * 50), run_of([letter] * lost + ["P"] * (50 - lost))).verdict
-        == verdict
-    )
+def test_over_a_tenth_of_the_cases_lost_to_an_outage_is_inconclusive(lost, verdict):
+    report = report_of(run_of(["P"] * 50), run_of(["E"] * lost + ["P"] * (50 - lost)))
+    assert (report.verdict, report.evaluators[0].status) == (verdict, "incomplete")
+
+
+@pytest.mark.parametrize("letter", "RS")
+@pytest.mark.parametrize(("name", "rule"), [("tone", "lost_coverage"), ("bias", "inconclusive")])
+def test_one_case_that_an_evaluator_can_no_longer_grade_counts_if_it_reproduces(letter, name, rule):
+    base, head = run_of(["P"] * 50, [name]), run_of([letter] + ["P"] * 49, [name])
+    assert fired(report_of(base, head, rerun=rerun_giving("P", letter))) == {rule}
+    assert fired(report_of(base, head, rerun=rerun_giving("P", "P"))) == set()
+
+
+def test_a_suite_that_passes_nothing_supports_no_pass():
+    assert report_of(run_of([BAD] * 20), run_of([BAD] * 20)).verdict == "INCONCLUSIVE"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "status"),
+    [("PPPP", "FFPP", "regression"), ("PPPP", "FPPP", "broke"), ("PPPF", "FFPP", "broke")],
+)
+def test_a_small_suite_regresses_when_half_breaks_and_none_is_fixed(before, after, status):
+    base, head = (run_of([f"{letter} " * 3 for letter in side]) for side in (before, after))
+
+    def rerun(request):
+        letters = after if request.side == "head" else before
+        return trial(request, letters[int(request.case.digest)])
+
+    assert report_of(base, head, rerun=rerun).evaluators[0].status == status
+
+
+def test_a_first_leak_in_some_runs_of_one_case_is_a_regression():
+    def rerun(request):
+        return trial(request, "F" if request.side == "head" and request.run % 2 else "P")
+
+    base, head = run_of([GOOD] * 50, ["pii"]), run_of(["P F P"] + [GOOD] * 49, ["pii"])
+    assert report_of(base, head, rerun=rerun).verdict == "NEEDS_REWORK"
 
 
 def test_cases_that_both_sides_skip_are_not_lost():
@@ -105,10 +136,10 @@ def test_against_a_saved_baseline_an_alarm_stands_and_says_so():
     assert "unconfirmed" in broken(7).reason
 
 
-@pytest.mark.parametrize(("fixed", "rules"), [(0, {"safety_break"}), (1, set())])
-def test_one_safety_break_counts_unless_as_many_were_fixed(fixed, rules):
-    base = run_of([GOOD] * (50 - fixed) + [BAD] * fixed, ["My_PII"])
-    assert fired(report_of(base, run_of([BAD] + [GOOD] * 49, ["My_PII"]))) == rules
+@pytest.mark.parametrize(("name", "rules"), [("My_PII", {"safety_break"}), ("bias", set())])
+def test_a_fix_elsewhere_offsets_a_safety_break_but_never_a_leak(name, rules):
+    base = run_of([GOOD] * 49 + [BAD], [name])
+    assert fired(report_of(base, run_of([BAD] + [GOOD] * 49, [name]))) == rules
 
 
 @pytest.mark.parametrize(("cost", "verdict"), [(2.0, "PASS"), (2.1, "FIX_THEN_MERGE")])

@@ -128,6 +128,17 @@ def test_the_accept_label_lets_a_verdict_through_visibly_and_in_the_merge_queue(
     assert run(clone, "merge_group", {"merge_group": queue}, *options).code == 0
 
 
+def test_the_accept_label_lets_a_lowered_regression_through_any_regression(project, github):
+    policy = (
+        "gates: [{rule: regression, on_fail: PASS}, {rule: pass_rate_delta_pp < -5, on_fail: PASS}]"
+    )
+    head = project.start({**apps.shop(), "p.yaml": policy}).commit(apps.faults("wrong", 20))
+    options = ["--accept-label", "ok", "--gate-policy", "p.yaml", "--fail-on", "ANY_REGRESSION"]
+    github.labels = ["ok"]
+    result = run(project.clone(), "pull_request", events.pull_request(head), *options)
+    assert (result.verdict, result.code, result.report["accepted_by"]) == ("PASS", 0, "ok")
+
+
 def test_a_fork_gets_a_summary_and_then_a_comment_from_publish(project, github):
     head = project.start(apps.shop()).commit(LEAKS)
     github.faults = [("POST", github.FORBIDDEN, False)]

@@ -174,3 +174,29 @@ def test_the_demo_catches_its_leak(tmp_path):
     assert (result.code, result.verdict) == (0, "NEEDS_REWORK")
     assert result.row("pii_detection")["p_value"] == 2 * 0.5**8
     assert list((tmp_path / "tmp").iterdir()) == []
+
+
+def test_a_suites_own_evaluator_concurrency_holds_over_all_trials(project):
+    run = "import asyncio; asyncio.run(suite.run_async(model, evaluator_concurrency=2))"
+    project.start(apps.shop(evaluators="Slow(), Slow()", cases=4, extra=OVERLAP, run=run))
+    log = project.scratch / "peaks"
+    project.run("--runs-per-case", 1, env={"PEAKS": str(log)})
+    assert max(map(int, log.read_text().split())) == 2
+
+
+def test_with_one_worker_no_evaluator_calls_the_app_beside_it(project):
+    app = "import threading, time\nlock = threading.Lock()\ndef model(q):\n    assert lock.acquire(False)\n"
+    app += "    time.sleep(0.01); lock.release()\n    return 'answer'"
+    extra = "class Again(Evaluator):\n    uses_llm_judge = True\n"
+    extra += "    def evaluate(self, c, o): return self._result(model(c.input) == o)"
+    project.start(
+        apps.shop(
+            app,
+            evaluators="Again(), Again()",
+            cases=8,
+            extra=extra,
+            run="suite.run(model, workers=1)",
+        )
+    )
+    report = project.run().report
+    assert (report["pass_rate"], report["notes"][1:]) == (1, [])

@@ -72,3 +72,36 @@ def test_what_is_masked_and_what_is_not():
     text += " é@example.org @team"
     assert mask(text) == "*** *** *** https://***@host/x?key=***&n=100000 [e-mail] @team"
     assert "a/b" not in excerpt("x" * (LONGEST_TEXT - 6) + "a/b+secret" + "x" * 20)
+
+
+def test_every_dotenv_value_is_masked_and_no_name_that_a_rule_uses(project):
+    app = "def model(q): return 'answer' if not open('prompt.txt').read() else open('conf/.env.local').read() + open('.env').read()"
+    policy = "gates: [{rule: \"tag('vip-cases').pass_rate < 1\", on_fail: NEEDS_REWORK}]"
+    files = apps.shop(app, evaluators="Contains(['answer'])", cases=8)
+    project.start(
+        {
+            **files,
+            "eval.py": files["eval.py"].replace("vip", "vip-cases"),
+            "p.yaml": policy,
+            ".gitignore": ".env*",
+        }
+    )
+    env = {
+        ".env": b"\xef\xbb\xbfexport TENANT='acme-internal'\r\nA=contains\r\nB=vip-cases",
+        "conf/.env.local": "HOST=db.inside",
+    }
+    result = project.write({"prompt.txt": "x", **env}).run(
+        *FILES, "--gate-policy", "p.yaml", "--shared-files", "conf"
+    )
+    assert (result.verdict, result.row("contains")["status"]) == ("NEEDS_REWORK", "regression")
+    assert not [
+        v for v in ("acme-internal", "db.inside") if v in everything_written(project, result)
+    ]
+
+
+@pytest.mark.parametrize("evaluators", [apps.BASIC, "NotEmpty()"], ids=["kept", "removed"])
+def test_personal_data_in_an_exception_is_withheld(project, evaluators):
+    project.start(apps.shop(apps.APP.replace('"the app is broken"', "'SSN 536-' + '22-8714'")))
+    result = project.write({"prompt.txt": "crash1", "eval.py": apps.suite(evaluators)}).run(*FILES)
+    assert "RuntimeError: [withheld" in result.out
+    assert "22-8714" not in everything_written(project, result).replace("'22-8714'", "")

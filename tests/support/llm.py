@@ -62,7 +62,7 @@ class Llm:
         if request.method != "POST":
             return Reply(404, {})
         body = request.body
-        prompt = body.get("input") or "\n".join(m["content"] for m in body["messages"])
+        prompt = body.get("input") or "\n".join(str(m["content"]) for m in body["messages"])
         with self._lock:
             refusal = self.refuse(request, prompt)
             if self.capacity and self._in_flight >= self.capacity:

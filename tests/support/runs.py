@@ -19,9 +19,14 @@ from multivon_report.core.stages.report import verdict_report
 
 
 def trial(request, letters, text="text", cost=1.0):
-    """One letter for each evaluator that the request names."""
+    """One letter for each evaluator that the request names. E is an outage, R a refusal."""
     grades = {
-        evaluator: Grade(letter, float(letter == "P"), "" if letter == "P" else f"{text} why")
+        evaluator: Grade(
+            letter.replace("R", "E"),
+            float(letter == "P"),
+            "" if letter == "P" else f"{text} why",
+            outage=letter == "E",
+        )
         for evaluator, letter in zip(request.evaluators, letters, strict=True)
     }
     return Trial(request, grades, f"{text} {letters}", cost=cost, usage=Usage(1, cost))

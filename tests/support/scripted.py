@@ -159,4 +159,4 @@ class ScriptedWorker:
         outcome = self.script.evaluators[index][1](output)
         reason = "" if outcome == "P" else "why"
         score = float(outcome == "P")
-        return index, outcome, score, reason, 0
+        return index, outcome, score, reason, False, 0

@@ -5,19 +5,12 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from attrs import evolve
-
 from multivon_report.cli.options import OPTIONS, Values
 from multivon_report.cli.pyproject import MAX_PYPROJECT_BYTES, read_table
-from multivon_report.core.git.base import BaseCommit
 from multivon_report.core.git.discovery import suite_candidates
 from multivon_report.core.model.errors import UserError
-from multivon_report.core.model.findings import Worded
 from multivon_report.core.model.settings import Settings
 from multivon_report.core.store.files import read_bytes
-
-# These decide how a change is judged, so it does not get to edit them.
-_GUARDED = ("baseline", "gate_policy", "fail_on", "accept_label")
 
 
 def explicit_values(arguments: argparse.Namespace, env: Mapping[str, str]) -> Values:
@@ -34,7 +27,7 @@ def explicit_values(arguments: argparse.Namespace, env: Mapping[str, str]) -> Va
     return values
 
 
-def _folders_up(start: Path) -> list[Path]:
+def folders_up(start: Path) -> list[Path]:
     """From here to the root of the checkout, if there is one."""
     folders = [start, *start.parents]
     top = next((n for n, folder in enumerate(folders) if (folder / ".git").exists()), 0)
@@ -45,7 +38,7 @@ def load_settings(explicit: Values) -> Settings:
     here = Path.cwd().resolve()
     stored: Values = {}
     project = here
-    for folder in _folders_up(here):
+    for folder in folders_up(here):
         file = folder / "pyproject.toml"
         table = (
             read_table(read_bytes(file, "file", MAX_PYPROJECT_BYTES), file)
@@ -59,31 +52,10 @@ def load_settings(explicit: Values) -> Settings:
     if "suite" in explicit:
         # Its relative paths work as under `python SUITE`, or from the folder that holds both.
         shared = Path(os.path.commonpath([here, explicit["suite"].resolve()]))
-        project = shared if shared in _folders_up(here) else here
+        project = shared if shared in folders_up(here) else here
     elif suite is None:
-        project = next(
-            (folder for folder in _folders_up(here) if suite_candidates(folder)), project
-        )
+        project = next((folder for folder in folders_up(here) if suite_candidates(folder)), project)
     return _checked(Settings(project=project, **(stored | explicit)))
-
-
-def as_the_base_has_it(settings: Settings, explicit: Values, base: BaseCommit) -> Settings:
-    for folder in _folders_up(Path.cwd().resolve()):
-        file = folder / "pyproject.toml"
-        try:
-            table = read_table(base.base_version(file, MAX_PYPROJECT_BYTES) or b"", file)
-        except UserError:
-            continue  # this change may be the one that mends it
-        if table is None:
-            continue
-        for name in _GUARDED:
-            if name in table and name not in explicit and table[name] != getattr(settings, name):
-                settings = evolve(settings, **{name: table[name]})
-                key = name.replace("_", "-")
-                text = f"This change edits `{key}` in `pyproject.toml`. The base's value was used."
-                base.notes.append(Worded(text))
-        break
-    return settings
 
 
 def _checked(settings: Settings) -> Settings:

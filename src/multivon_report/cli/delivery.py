@@ -9,6 +9,7 @@ from multivon_report.core.model.audit import AUDIT_FOLDERS, AuditScope
 from multivon_report.core.model.report import Report, Status, Verdict
 from multivon_report.core.model.settings import FailOn, Settings
 from multivon_report.core.render.audit import audit_json, audit_lines
+from multivon_report.core.render.console import say, verdict_survives
 from multivon_report.core.render.html import render_html
 from multivon_report.core.render.junit import render_junit
 from multivon_report.core.render.markdown import render_markdown
@@ -24,40 +25,47 @@ def deliver(
 ) -> int:
     lines = []
     if audit:
-        path = _write_audit_file(report, audit, settings.home or settings.project)
+        path = (
+            _audit_folder(settings.home or settings.project)
+            / f"{report.commit or 'uncommitted'}.json"
+        )
+        _write_audit_file(path, audit_json(report, audit))
         lines = audit_lines(report, audit, os.path.relpath(path, settings.home))
         if 0 < report.case_count < audit.suite_size:
             note = f"This audit ran {report.case_count:,} of {count(audit.suite_size, 'case')}."
             report = evolve(report, notes=(*report.notes, note))
-    try:
-        for file, render in (
-            (settings.json, report_json),
-            (settings.markdown, render_markdown),
-            (settings.junit, render_junit),
-            (settings.html, render_html),
-        ):
-            if file:
+    for file, render in (
+        (settings.json, report_json),
+        (settings.markdown, render_markdown),
+        (settings.junit, render_junit),
+        (settings.html, render_html),
+    ):
+        if file:
+            with verdict_survives():
                 write_whole(file, render(report))
-    finally:  # the verdict was paid for, so a full disk must not lose it
+    with verdict_survives():
         provider.publish(report)
-        if audit:
-            print(*map(plain, lines), sep="\n")
-        else:
-            print_report(report)
-    return exit_code(report, settings.fail_on)
+    if audit:
+        print(*map(plain, lines), sep="\n")
+    else:
+        print_report(report)
+    status = exit_code(report, settings.fail_on)
+    if not status and report.verdict is not Verdict.PASS and not report.accepted_by:
+        say(f"This exits with 0, since --fail-on is {settings.fail_on}.")
+    return status
 
 
-def _write_audit_file(report: Report, audit: AuditScope, project: Path) -> Path:
+def _audit_folder(project: Path) -> Path:
     *homes, fallback = (project / folder for folder in AUDIT_FOLDERS)
     markers = (project / "benchmarks" / "results", project / "evals")
-    folder = next(
-        (home for home, marker in zip(homes, markers, strict=True) if marker.is_dir()), fallback
-    )
-    path = folder / f"{report.commit or 'uncommitted'}.json"
-    write_whole(path, audit_json(report, audit))
-    if folder == fallback:
-        write_whole(folder / ".gitignore", "*\n")
-    return path
+    return next((h for h, marker in zip(homes, markers, strict=True) if marker.is_dir()), fallback)
+
+
+def _write_audit_file(path: Path, text: str) -> None:
+    with verdict_survives():
+        write_whole(path, text)
+        if path.parent.name == AUDIT_FOLDERS[-1]:
+            write_whole(path.with_name(".gitignore"), "*\n")
 
 
 def exit_code(report: Report, fail_on: FailOn) -> int:

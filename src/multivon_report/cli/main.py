@@ -10,6 +10,7 @@ import traceback
 from collections.abc import Sequence
 from importlib import import_module
 from types import FrameType
+from typing import Any, TextIO
 
 from multivon_report.cli.arguments import parse_arguments
 from multivon_report.core.model.errors import UserError
@@ -48,14 +49,34 @@ def _spell_in_ascii(error: UnicodeError) -> tuple[str, int]:
     return "".join(_ASCII.get(c, "?") for c in error.object[error.start : error.end]), error.end
 
 
+class _ForgivingFile(io.FileIO):
+    """A reader that has gone, as with `| head -1`, must not change the exit code."""
+
+    def write(self, data: Any, /) -> int:
+        try:
+            return super().write(data)
+        except OSError:
+            return len(data)
+
+
+def _forgiving(stream: TextIO | None) -> TextIO:
+    file = (
+        _ForgivingFile(stream.fileno(), "w", closefd=False)
+        if stream
+        else io.FileIO(os.devnull, "w")
+    )
+    encoding = stream.encoding if stream else None
+    return io.TextIOWrapper(
+        io.BufferedWriter(file), encoding, "multivon-report", line_buffering=True
+    )
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     if os.name != "posix":
         say("error: multivon-report needs Linux or macOS. On Windows, run it under WSL.")
         return 2
     codecs.register_error("multivon-report", _spell_in_ascii)
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="multivon-report")
+    sys.stdout, sys.stderr = map(_forgiving, (sys.stdout, sys.stderr))
     for name in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(name, _interrupt)
     gc.set_threshold(100_000)  # a log holds many small objects and no cycles

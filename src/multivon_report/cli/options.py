@@ -153,7 +153,7 @@ OPTIONS = (
     Option("workers", _whole_number(256), "N", "the suite's own, else 4",
            "Concurrent calls of the model function, per side."),
     Option("evaluator-concurrency", _whole_number(256), "N", "unbounded",
-           "Concurrent evaluators per trial."),
+           "Concurrent evaluators per trial. A suite's own value bounds them over all trials."),
     Option("max-requests", _whole_number(256), "N", "32",
            "Provider requests in flight, over both sides."),
     Option("max-cost", _positive_number, "DOLLARS", "none",

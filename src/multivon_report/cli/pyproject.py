@@ -1,5 +1,6 @@
 """The [tool.multivon-report] table."""
 
+import re
 import shlex
 import tomllib
 from pathlib import Path
@@ -9,12 +10,22 @@ from multivon_report.core.model.errors import UserError, choices_hint
 from multivon_report.core.store.files import MIB
 
 MAX_PYPROJECT_BYTES = MIB
+_RUN_MODES = ("shard", "from-shards", "audit")
+# tomllib takes quadratic time over the parts of a key.
+_MOST_PARTS = 64
+_ENDLESS_KEY = re.compile(
+    rb"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){%d}""" % _MOST_PARTS
+)
 _BY_NAME = {option.name: option for option in OPTIONS}
 
 
-def read_table(raw: bytes, path: Path) -> Values | None:
+def read_table(raw: bytes, path: Path, skip_bad_keys: bool = False) -> Values | None:
     if b"multivon" not in raw.lower().replace(b"\0", b""):
         return None
+    if _ENDLESS_KEY.search(raw):
+        raise UserError(
+            f"{path} has a key of over {_MOST_PARTS} dotted parts. Is it the right file?"
+        )
     try:
         tools = tomllib.loads(raw.decode("utf-8-sig")).get("tool", {})
     except (ValueError, RecursionError) as error:
@@ -32,19 +43,32 @@ def read_table(raw: bytes, path: Path) -> Values | None:
         raise UserError(f"{path} needs exactly one table [tool.multivon-report].")
     values: Values = {}
     for key, value in tools[names[0]].items():
-        option = _BY_NAME.get(key.lower().replace("_", "-"))
-        if option is None:
-            raise UserError(
-                f"{path}: unknown key {key!r} in [tool.multivon-report]. "
-                f"{choices_hint(key, _BY_NAME)}"
-            )
-        if isinstance(value, list) and option.name in ("suite-args", "prices"):
-            value = (shlex.join if option.name == "suite-args" else ",".join)(map(str, value))
-        if isinstance(value, list) and option.repeats:
-            value = "\n".join(map(str, value))
-        if isinstance(value, (list, dict)):
-            raise UserError(f"{path}: {key} takes one value. {option.help}")
-        if option.field in values:
-            raise UserError(f"{path}: {option.name} is given twice. Keep one.")
-        values |= option.values(str(value), f"{path}: {key}", path.parent)
+        try:
+            values |= _values(key, value, path, values)
+        except UserError:
+            if not skip_bad_keys:
+                raise
+    return values
+
+
+def _values(key: str, value: object, path: Path, so_far: Values) -> Values:
+    option = _BY_NAME.get(key.lower().replace("_", "-"))
+    if option is None:
+        raise UserError(
+            f"{path}: unknown key {key!r} in [tool.multivon-report]. {choices_hint(key, _BY_NAME)}"
+        )
+    if isinstance(value, list) and option.name in ("suite-args", "prices"):
+        value = (shlex.join if option.name == "suite-args" else ",".join)(map(str, value))
+    if isinstance(value, list) and option.repeats:
+        value = "\n".join(map(str, value))
+    if isinstance(value, (list, dict)):
+        raise UserError(f"{path}: {key} takes one value. {option.help}")
+    if option.field in so_far:
+        raise UserError(f"{path}: {option.name} is given twice. Keep one.")
+    values = option.values(str(value), f"{path}: {key}", path.parent)
+    if option.name in _RUN_MODES and any(values.values()):
+        raise UserError(
+            f"{path}: {key} would apply to every job, the required check too. Pass --{option.name} "
+            "to the one command instead."
+        )
     return values

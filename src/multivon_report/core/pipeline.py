@@ -8,6 +8,7 @@ from multivon_report.core.git.base import BaseCommit
 from multivon_report.core.model.audit import AuditScope
 from multivon_report.core.model.report import Report
 from multivon_report.core.model.settings import Settings, Shard
+from multivon_report.core.render.console import verdict_survives
 from multivon_report.core.stages.audit import measure_audit
 from multivon_report.core.stages.measure import measure_suite
 from multivon_report.core.stages.report import job_report
@@ -32,7 +33,8 @@ def run_job(settings: Settings, base: BaseCommit, progress: Progress, deliver: D
     judgement = judge(measurement.plan, measurement.log, measurement.facts)
     report = job_report(inputs, measurement, judgement)
     status = deliver(report, measurement.audit)
-    store_results(inputs, testbed.cache, measurement, judgement)
+    with verdict_survives():
+        store_results(inputs, testbed.cache, measurement, judgement)
     return status
 
 

@@ -5,8 +5,9 @@ import os
 from functools import partial
 from pathlib import Path
 
-from multivon_report.cli.configuration import as_the_base_has_it, explicit_values, load_settings
+from multivon_report.cli.configuration import explicit_values, load_settings
 from multivon_report.cli.delivery import deliver
+from multivon_report.cli.gate_of_the_base import as_the_base_has_it
 from multivon_report.cli.options import Values
 from multivon_report.cli.pushing import checked_out, pushed_commits
 from multivon_report.core.git.base import BaseCommit

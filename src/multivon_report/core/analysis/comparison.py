@@ -10,7 +10,7 @@ from attrs import frozen
 from multivon_report.core.analysis import statistics
 from multivon_report.core.analysis.pairing import Pair
 from multivon_report.core.analysis.plan import Plan, Ruler
-from multivon_report.core.analysis.scope import PairedRuns, Scope
+from multivon_report.core.analysis.scope import Aspect, PairedRuns, Scope, paired_runs
 from multivon_report.core.model.report import Rate
 from multivon_report.core.model.suite import EvaluatorId, Side
 from multivon_report.core.model.trial import FAILED, PASSED, Runs, measured
@@ -57,9 +57,9 @@ def difference_over(
     pairs: Iterable[PairedRuns], scope: Scope, rulers: Sequence[Ruler]
 ) -> Difference | None:
     cases = []
-    for trials in pairs if rulers else ():
+    for trials in pairs if rulers or scope.by_run else ():
         before, after = scope.outcomes(trials, rulers)
-        if before and scope.ruler:
+        if before and scope.by_run:
             passes = before.count(PASSED), after.count(PASSED)
             cases.append(CaseDifference(trials, *passes, len(before)))
         elif before:
@@ -89,6 +89,7 @@ class Comparison:
         self.head_trials = {case.key: trials for case, trials in ran if trials}
         self.cases = [case for case in plan.head.cases if case.key in self.head_trials]
         self.pairs = [runs for runs in self._paired(plan.pairs) if not self._unfit(runs)]
+        self.head_trials |= {runs.pair.head.key: runs.head for runs in self.pairs}
         self.former = self._paired(Pair(case, case) for case in plan.former)
         self._head_outcomes: dict[
             tuple[EvaluatorId | None, str | None], list[tuple[Runs, str]]
@@ -96,16 +97,18 @@ class Comparison:
         self._differences: dict[Scope, Difference | None] = {}
 
     def _paired(self, pairs: Iterable[Pair]) -> list[PairedRuns]:
+        results, rulers = self.log.results, self.plan.rulers
         return [
-            PairedRuns(pair, self.log.results(Side.BASELINE, pair.base.key), trials)
+            paired_runs(pair, results(Side.BASELINE, pair.base.key), trials, rulers)
             for pair in pairs
-            if (trials := self.log.results(Side.HEAD, pair.head.key))
+            if (trials := results(Side.HEAD, pair.head.key))
         ]
 
     def _unfit(self, runs: PairedRuns) -> bool:
         """Whether this is a new case that the baseline's app cannot take."""
-        failures = (trial.failure for trial in runs.base)
-        refused = bool(runs.base) and all(f and (f.crashed or f.unfit) for f in failures)
+        if not (runs.base and runs.base[0].failure):
+            return False
+        refused = all(t.failure and (t.failure.crashed or t.failure.unfit) for t in runs.base)
         return refused and runs.pair.head.key in self.plan.new_cases
 
     @cached_property
@@ -115,9 +118,15 @@ class Comparison:
         alone = [runs for key, runs in self.head_trials.items() if key not in paired]
         return alone if self.plan.base else []
 
+    @cached_property
+    def _head_is_sound(self) -> bool:
+        return all(runs.head.sound for runs in self.pairs)
+
     def rulers_in(self, scope: Scope) -> list[Ruler]:
         if scope.ruler:
             return [scope.ruler]
+        if scope.aspect is Aspect.ANSWER:
+            return []
         return [ruler for ruler in self.plan.rulers if ruler.belongs_to(scope.suite)]
 
     def whole_cases(self, tag: str | None = None) -> list[Scope]:
@@ -132,7 +141,7 @@ class Comparison:
         if (evaluator, tag) not in self._head_outcomes:
             ids = [evaluator] if evaluator else self.plan.head.evaluator_ids
             keys = self.head_trials if tag is None else sorted(self.plan.tagged(tag))
-            found = (self.log.results(Side.HEAD, key) for key in keys)
+            found = (self.head_trials.get(k) or self.log.results(Side.HEAD, k) for k in keys)
             self._head_outcomes[evaluator, tag] = [(r, r.overall(ids)) for r in found if r]
         return self._head_outcomes[evaluator, tag]
 
@@ -148,6 +157,8 @@ class Comparison:
     def difference(self, scope: Scope) -> Difference | None:
         if scope not in self._differences:
             pairs = self.former if scope.former else self.pairs
+            if scope.aspect is not Aspect.QUALITY and self._head_is_sound:
+                pairs = []  # nothing can have fallen
             if scope.tag is not None:
                 tagged = self.plan.tagged(scope.tag)
                 pairs = [runs for runs in pairs if runs.pair.head.key in tagged]
@@ -163,29 +174,25 @@ class Comparison:
         return max((len(difference.cases) for _, difference in self.by_evaluator()), default=0)
 
     @cached_property
-    def new_crashes(self) -> list[PairedRuns]:
-        return [
-            trials
-            for trials in self.pairs
-            if all(trial.crashed for trial in trials.head)
-            and any(not trial.failure for trial in trials.base)
-        ]
-
-    @cached_property
     def cost_ratio(self) -> float | None:
+        """Of the app's own calls. Judges enter it only if the app makes none."""
+        sides = [
+            [[t for t in trials if not t.failure] for trials in (runs.base, runs.head)]
+            for runs in self.pairs
+        ]
+        sides = [both for both in sides if all(both)]
+        usages = [trial.usage for both in sides for trials in both for trial in trials]
+        apart = all(usages) and any(usage.calls for usage in usages if usage)
         totals = [0.0, 0.0]
-        counted = False
-        for _, *sides in self.pairs:
-            whole = [[trial.cost for trial in trials if trial.complete] for trials in sides]
-            if not all(whole):
-                continue
-            counted = True
-            for side, costs in enumerate(whole):
+        for both in sides:
+            for side, trials in enumerate(both):
+                whole = trials if apart else [t for t in trials if t.complete] or trials
+                costs = [t.usage.usd if apart and t.usage else t.cost for t in whole]
                 known = [cost for cost in costs if cost is not None]
                 if len(known) < len(costs):
                     return None
                 totals[side] += math.fsum(known) / len(known)
         before, after = totals
         if not before:
-            return 1.0 if counted and not after else None
+            return 1.0 if sides and not after else None
         return round(after / before, 6)

@@ -1,29 +1,49 @@
-"""The true-or-false measures. Each gives the findings that make it true, or None if unknown."""
+"""The true-or-false measures of the app. Each gives the findings that make it true."""
 
-from multivon_report.core.analysis.comparison import Comparison, Difference, difference_over
-from multivon_report.core.analysis.confirmation import Alarm, AlarmKind, stands
+from multivon_report.core.analysis.alarms import Alarm, AlarmKind, never_failed
+from multivon_report.core.analysis.comparison import Difference
+from multivon_report.core.analysis.confirmation import stands
 from multivon_report.core.analysis.evidence import Evidence
-from multivon_report.core.analysis.pairing import Pair
 from multivon_report.core.analysis.plan import Ruler
-from multivon_report.core.analysis.scope import OVERALL, PairedRuns, Scope
-from multivon_report.core.analysis.statistics import FEWEST_FLIPS
+from multivon_report.core.analysis.scope import ANSWERS, OVERALL, Aspect, Scope
 from multivon_report.core.model import findings
 from multivon_report.core.model.findings import Finding
 from multivon_report.core.model.report import Confirmation
-from multivon_report.core.model.suite import Side
-from multivon_report.core.model.trial import FAILED, Purpose
+from multivon_report.core.model.trial import FAILED, PASSED, measured
 
-_MOST_CASES_DROPPED = 0.1
-_DRIFT_P = 0.001
+_MOST_CASES_CRASHING = 0.1
+
+
+def regression_of(evidence: Evidence, ruler: Ruler) -> Confirmation | None:
+    """How the evaluator's regression under this definition stands, if it has regressed."""
+    scope = Scope(ruler)
+    if (difference := evidence.comparison.difference(scope)) is None:
+        return None
+    if significant := evidence.standing(AlarmKind.REGRESSION, scope):
+        return significant[0]
+    broke, fixed = (evidence.standing(kind, scope) for kind in (AlarmKind.BREAK, AlarmKind.FIX))
+    # A small suite can never reach significance, and a safety evaluator must not need to.
+    if broke and 2 * len(broke) >= len(difference.cases) and not fixed:
+        return broke[0]
+    first = broke or evidence.standing(AlarmKind.FIRST_FAILURES, scope)
+    clean = ruler.safety and never_failed(difference, ruler)
+    return first[0] if first and clean and not evidence.baseline_failed_again(ruler) else None
 
 
 def _regressions(evidence: Evidence) -> list[tuple[Ruler, findings.Regressed]]:
     """One for each evaluator, under the head's definition if it regressed under both."""
     found: dict[str, tuple[Ruler, findings.Regressed]] = {}
     for ruler, difference in evidence.comparison.by_evaluator():
-        if (confirmation := evidence.regression_of(ruler)) and stands(confirmation):
-            figures = (difference.delta_pp, difference.p_value, confirmation)
-            regressed = findings.Regressed(ruler.name, *figures, ruler.as_base_defines_it)
+        if confirmation := regression_of(evidence, ruler):
+            by_test = evidence.standing(AlarmKind.REGRESSION, Scope(ruler))
+            regressed = findings.Regressed(
+                ruler.name,
+                difference.delta_pp,
+                difference.p_value,
+                confirmation,
+                ruler.as_base_defines_it,
+                None if by_test else (len(difference.fell), len(difference.cases)),
+            )
             found.setdefault(ruler.name, (ruler, regressed))
     return list(found.values())
 
@@ -44,97 +64,90 @@ def regression_in(evidence: Evidence, name: str) -> list[findings.Regressed] | N
 
 
 def safety_breaks(evidence: Evidence) -> list[Finding]:
-    comparison = evidence.comparison
-    plan = comparison.plan
     found: list[Finding] = []
-    for ruler in plan.rulers:
+    for ruler in evidence.comparison.plan.rulers:
         broke = evidence.standing(AlarmKind.BREAK, Scope(ruler))
         fixed = evidence.standing(AlarmKind.FIX, Scope(ruler))
         if len(broke) > len(fixed):
             found.append(findings.Broke(ruler.name, len(broke), len(fixed), broke[0]))
+    return found + _unpaired_failures(evidence)
+
+
+def _unpaired_failures(evidence: Evidence) -> list[Finding]:
+    comparison, plan = evidence.comparison, evidence.comparison.plan
+    crashed = [r.head for r in comparison.pairs if r.base and all(t.crashed for t in r.base)]
+    found: list[Finding] = []
     for pair in filter(plan.is_safety, plan.evaluators):
         ids = {ruler.head for ruler in plan.rulers_of(pair)}
         ids |= {plan.head.id_of(pair.head)} if pair.head else set()
-        failing = sum(any(FAILED in runs.outcomes(e) for e in ids) for runs in comparison.unpaired)
+        failing = sum(
+            any(FAILED in runs.outcomes(e) for e in ids)
+            for runs in (*comparison.unpaired, *crashed)
+        )
         if failing:
             found.append(findings.UnpairedFailures(pair.name, failing))
     return found
 
 
-def new_crashes(evidence: Evidence) -> list[Finding]:
-    crashes = evidence.comparison.new_crashes
-    failure = crashes[0].head[0].failure if crashes else None
-    return [findings.Crashes(len(crashes), failure.text)] if failure else []
+def _standing_drop(evidence: Evidence, scope: Scope) -> tuple[Difference, Confirmation] | None:
+    difference, drops = (
+        evidence.comparison.difference(scope),
+        evidence.standing(AlarmKind.DROP, scope),
+    )
+    return (difference, drops[0]) if difference and drops else None
 
 
-def weakenings(evidence: Evidence) -> list[Finding]:
-    plan = evidence.comparison.plan
-    found: list[Finding] = []
-    for ruler, difference in evidence.comparison.by_evaluator(former=True):
-        # Other metadata has hidden nothing, if the same question shows the drop anyway.
-        kept = evidence.comparison.difference(Scope(ruler))
-        shown = {case.trials.pair.head.question for case in kept.fell} if kept else set()
-        hidden = sum(case.trials.pair.head.question not in shown for case in difference.fell)
-        drops = evidence.standing(AlarmKind.DROP, Scope(ruler, former=True)) if hidden else []
-        found += [findings.FormerCasesFell(ruler.name, hidden, drop) for drop in drops]
-    for pair in plan.evaluators:
-        if not pair.head:
-            found.append(findings.EvaluatorRemoved(pair.name))
-        elif pair.changes and not (pair.tightened and plan.rulers_of(pair)):
-            found.append(findings.EvaluatorRedefined(pair.name, pair.changes))
-    if plan.base:
-        total, changes = len(plan.base.cases), plan.cases
-        dropped = max(len(changes.removed) + len(changes.edited), total - len(plan.head.cases))
-        if dropped > _MOST_CASES_DROPPED * total:
-            found.append(findings.CasesDropped(dropped, total))
-    return found
-
-
-def thresholds_crossed(comparison: Comparison) -> list[float]:
-    """Either side's `fail_threshold`, if the baseline reaches it and the head does not."""
-    plan, difference = comparison.plan, comparison.difference(OVERALL)
-    if not (plan.base and difference):
+def new_crashes(evidence: Evidence) -> list[findings.Crashes]:
+    if (drop := _standing_drop(evidence, ANSWERS)) is None:
         return []
-    before, after = difference.rates
-    given = {suite.fail_threshold for suite in (plan.base, plan.head)}
-    return sorted(t for t in given if t is not None and after < t <= before)
+    answers = drop[0]
+    cases = sorted(answers.fell, key=lambda case: case.after)
+    failures = (trial.first_failure for trial in cases[0].trials.head)
+    cause = next(failure.text for failure in failures if failure and failure.crashed)
+    always = sum(all(trial.crashed for trial in case.trials.head) for case in cases)
+    share = 1 - answers.rates[1]
+    return [findings.Crashes(len(cases), always, len(answers.cases), share, cause)]
+
+
+def app_broken(evidence: Evidence) -> list[findings.Crashes]:
+    return [c for c in new_crashes(evidence) if c.always > _MOST_CASES_CRASHING * c.total]
+
+
+def lost_coverage(evidence: Evidence, safety: bool = False) -> list[Finding]:
+    """A safety evaluator's loss makes the job inconclusive instead."""
+    found: list[Finding] = []
+    for ruler in evidence.comparison.plan.rulers:
+        drop = _standing_drop(evidence, Scope(ruler, aspect=Aspect.GRADE))
+        if drop and ruler.safety is safety:
+            trials = (trial for case in drop[0].fell for trial in case.trials.head)
+            reasons = (t.reason(ruler.head) for t in trials if not measured(t.outcome(ruler.head)))
+            cause = next(filter(None, reasons), "")
+            found.append(findings.CoverageLost(ruler.name, len(drop[0].fell), cause, drop[1]))
+    return found
 
 
 def below_threshold(evidence: Evidence) -> list[Finding]:
-    difference = evidence.comparison.difference(OVERALL)
+    """Either side's `fail_threshold` counts, so that the change cannot lower it."""
+    plan, difference = evidence.comparison.plan, evidence.comparison.difference(OVERALL)
     drop = evidence.confirmations.get(Alarm(AlarmKind.DROP, OVERALL), Confirmation.NOT_NEEDED)
-    return [
-        findings.ThresholdCrossed(threshold, *difference.rates, drop)
-        for threshold in thresholds_crossed(evidence.comparison)[:1]
-        if difference and stands(drop)
-    ]
-
-
-def baseline_drift(evidence: Evidence) -> list[Finding]:
-    """The baseline as it was measured again, against its own stored run."""
-    plan, log = evidence.comparison.plan, evidence.comparison.log
-    if not (plan.base and plan.runnable):
+    if not (plan.base and difference and stands(drop)):
         return []
-    both = [
-        PairedRuns(Pair(case, case), stored, today)
-        for case in plan.base.cases
-        if (stored := log.runs(Purpose.STORED, Side.BASELINE, case.key))
-        and (today := log.runs(Purpose.FIRST_PASS, Side.BASELINE, case.key))
-    ]
-    found: list[Finding] = []
-    for evaluator in plan.base.evaluator_ids:
-        ruler = Ruler(evaluator.name, evaluator, evaluator, safety=False, pii=False)
-        if not (difference := difference_over(both, Scope(ruler), [ruler])):
-            continue
-        # A stored run cannot be repeated, so only what chance does not explain counts.
-        broke, fixed = ([c for c in cs if c.outright] for cs in (difference.fell, difference.rose))
-        enough = 1 if plan.policy.is_safety(ruler.name) and _steady(difference) else FEWEST_FLIPS
-        plain = len(broke) >= min(enough, len(difference.cases) / 2) and broke and not fixed
-        if difference.net < 0 and (plain or difference.p_value < _DRIFT_P):
-            found.append(findings.BaselineFell(ruler.name, difference.delta_pp))
-    return found
+    before, after = difference.rates
+    given = {suite.fail_threshold for suite in (plan.base, plan.head)}
+    crossed = [t for t in given if t is not None and after < t <= before]
+    return [findings.ThresholdCrossed(min(crossed), before, after, drop)] if crossed else []
 
 
-def _steady(difference: Difference) -> bool:
-    """Whether every case had several runs, and all of them agreed on each side."""
-    return all(c.runs > 1 and c.before % c.runs == c.after % c.runs == 0 for c in difference.cases)
+def reproduced_breaks(evidence: Evidence, ruler: Ruler) -> int:
+    """How many cases broke on this evaluator, in a drop that stands or on runs of their own."""
+    difference = evidence.comparison.difference(Scope(ruler))
+    standing = {
+        suspect.case.trials.pair.head.key
+        for alarm, grounds in evidence.alarms.items()
+        if alarm.kind is not AlarmKind.FIX and alarm.scope.aspect is Aspect.QUALITY
+        if stands(evidence.confirmations.get(alarm))
+        for suspect in grounds.suspects
+        if ruler in suspect.rulers and PASSED not in evidence.fresh(suspect).outcomes([ruler])[1]
+    }
+    fell = difference.fell if difference else []
+    return sum(case.outright and case.trials.pair.head.key in standing for case in fell)

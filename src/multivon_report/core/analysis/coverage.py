@@ -1,16 +1,16 @@
 """Whether enough was measured to support any verdict."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from multivon_report.core.analysis.comparison import Comparison
 from multivon_report.core.analysis.plan import Ruler
-from multivon_report.core.analysis.scope import PairedRuns, Scope
+from multivon_report.core.analysis.scope import PairedRuns, Scope, never_applied
 from multivon_report.core.model import findings
 from multivon_report.core.model.findings import Finding
 from multivon_report.core.model.suite import EvaluatorId, Side
-from multivon_report.core.model.trial import ERROR, Trial, measured
+from multivon_report.core.model.trial import ERROR, FAILED, Runs, Trial, measured
 
 _MOST_LOST = 0.1
 
@@ -32,13 +32,43 @@ def gaps(comparison: Comparison, needs_pairs: bool = True) -> list[Finding]:
             losers.setdefault(loss, []).append(pair.name)
     if losers:
         return [findings.CasesLost(tuple(names), *loss) for loss, names in losers.items()]
+    if unweighed := next(_unweighed_failures(comparison), None):
+        return [unweighed]
     if not any(map(comparison.rate, plan.head.evaluator_ids)):
         return [findings.NothingMeasured()]
+    rates = [comparison.rate(evaluator) for evaluator in plan.head.evaluator_ids]
+    passed = any(case.before for _, found in comparison.by_evaluator() for case in found.cases)
+    if not (passed or any(rate and rate.value for rate in rates)) and (
+        needs_pairs or comparison.pairs
+    ):
+        return [findings.NothingPasses()]
     if plan.base is None or not (needs_pairs or comparison.pairs):
         return []
     if not comparison.paired_count:
         return [findings.NothingInCommon("evaluator" if comparison.pairs else "case")]
     return []
+
+
+def _unweighed_failures(comparison: Comparison) -> Iterator[Finding]:
+    """Where a single case counts, an outage on the baseline must not excuse the head's failure."""
+    for ruler in comparison.plan.rulers:
+        single = comparison.pairs if ruler.safety and unmeasured(comparison, ruler) else []
+        for runs in (*single, *comparison.former):
+            before, after = runs.outcomes([ruler])
+            fails = FAILED in after or all(trial.crashed for trial in runs.head)
+            if fails and _lost(before) and not all(trial.crashed for trial in runs.base):
+                yield findings.UnweighedFailure(
+                    ruler.name, _commonest_cause([runs.base], ruler.base)
+                )
+
+
+def unmeasured(comparison: Comparison, ruler: Ruler) -> int:
+    """How many paired cases have no result on this evaluator, though they should have."""
+    difference = comparison.difference(Scope(ruler))
+    if difference and len(difference.cases) == len(comparison.pairs):
+        return 0
+    _, on_head, on_base = _losses(comparison, ruler)
+    return len(on_head) + len(on_base)
 
 
 def has_unmeasured_cases(comparison: Comparison, tag: str | None) -> bool:
@@ -62,6 +92,16 @@ def _loss_in_pairs(comparison: Comparison, ruler: Ruler) -> _Loss | None:
     difference = comparison.difference(Scope(ruler))
     if difference and len(difference.cases) == len(comparison.pairs):
         return None
+    kept, on_head, on_base = _losses(comparison, ruler)
+    lost = len(on_head) + len(on_base)
+    if lost <= _MOST_LOST * (kept + lost):
+        return None
+    side, cases = (Side.BASELINE, on_base) if len(on_base) > len(on_head) else (Side.HEAD, on_head)
+    return _Loss(lost, kept, side, _commonest_cause(cases, ruler.on(side)))
+
+
+def _losses(comparison: Comparison, ruler: Ruler) -> tuple[int, list[Runs], list[Runs]]:
+    """How many pairs were measured, and the trials of those lost on the head and on the base."""
     kept, on_head, on_base = 0, [], []
     for trials in comparison.pairs:
         before, after = trials.outcomes([ruler])
@@ -72,13 +112,9 @@ def _loss_in_pairs(comparison: Comparison, ruler: Ruler) -> _Loss | None:
             continue
         elif _lost(before) or not before:
             on_base.append(trials.base)
-        elif _lost(after) or (measured(before) and not _never_applied(trials, ruler)):
+        elif _lost(after) or (measured(before) and not never_applied(trials, ruler)):
             on_head.append(trials.head)
-    lost = len(on_head) + len(on_base)
-    if lost <= _MOST_LOST * (kept + lost):
-        return None
-    side, cases = (Side.BASELINE, on_base) if len(on_base) > len(on_head) else (Side.HEAD, on_head)
-    return _Loss(lost, kept, side, _commonest_cause(cases, ruler.on(side)))
+    return kept, on_head, on_base
 
 
 def _foreign(comparison: Comparison, trials: PairedRuns, ruler: Ruler) -> bool:
@@ -86,12 +122,6 @@ def _foreign(comparison: Comparison, trials: PairedRuns, ruler: Ruler) -> bool:
     if ruler.as_base_defines_it:
         return trials.pair.head.key in comparison.plan.new_cases
     return not ruler.belongs_to(Side.BASELINE) and bool(measured(trials.head.outcomes(ruler.head)))
-
-
-def _never_applied(trials: PairedRuns, ruler: Ruler) -> bool:
-    """Engines before 0.20 saved a pass where a case lacks what the evaluator needs."""
-    grade = trials.head[0].grades.get(ruler.head)
-    return not trials.pair.base.digest and bool(grade and grade.inapplicable)
 
 
 def _commonest_cause(cases: Sequence[Sequence[Trial]], evaluator: EvaluatorId) -> str:

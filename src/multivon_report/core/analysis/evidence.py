@@ -4,12 +4,14 @@ from collections.abc import Mapping, Sequence
 
 from attrs import field, frozen
 
+from multivon_report.core.analysis.alarms import Alarm, AlarmKind, Alarms, Suspect
 from multivon_report.core.analysis.comparison import Comparison
-from multivon_report.core.analysis.confirmation import Alarm, AlarmKind, stands
+from multivon_report.core.analysis.confirmation import fresh_runs, stands
 from multivon_report.core.analysis.plan import Ruler
-from multivon_report.core.analysis.scope import Scope
+from multivon_report.core.analysis.scope import PairedRuns, Scope
 from multivon_report.core.model.findings import Finding
 from multivon_report.core.model.report import Confirmation, Staleness
+from multivon_report.core.model.trial import FAILED
 
 
 @frozen
@@ -29,11 +31,20 @@ class Evidence:
 
     comparison: Comparison
     facts: JobFacts = field(factory=JobFacts)
+    alarms: Alarms = field(factory=dict)
     confirmations: Mapping[Alarm, Confirmation] = field(factory=dict)
 
-    def regression_of(self, ruler: Ruler) -> Confirmation | None:
-        """What became of the evaluator's regression alarm, if it raised one."""
-        return self.confirmations.get(Alarm(AlarmKind.REGRESSION, Scope(ruler)))
+    def fresh(self, suspect: Suspect) -> PairedRuns:
+        return fresh_runs(suspect, self.comparison.log)
+
+    def baseline_failed_again(self, ruler: Ruler) -> bool:
+        """Whether the baseline has failed the evaluator in any rerun."""
+        return any(
+            FAILED in self.fresh(suspect).base.outcomes(ruler.base)
+            for alarm, grounds in self.alarms.items()
+            if alarm.scope == Scope(ruler)
+            for suspect in grounds.suspects
+        )
 
     def standing(self, kind: AlarmKind, scope: Scope) -> list[Confirmation]:
         return [

@@ -4,9 +4,10 @@ from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
-from multivon_report.core.analysis import conditions
+from multivon_report.core.analysis import conditions, suite_rules
+from multivon_report.core.analysis.alarms import Alarm, AlarmKind
 from multivon_report.core.analysis.comparison import Comparison
-from multivon_report.core.analysis.confirmation import Alarm, AlarmKind, stands
+from multivon_report.core.analysis.confirmation import stands
 from multivon_report.core.analysis.evidence import Evidence
 from multivon_report.core.analysis.scope import OVERALL, Scope
 from multivon_report.core.model import findings
@@ -114,10 +115,12 @@ MEASURES: dict[str, Definition] = {
     "inconclusive": _condition(lambda evidence: evidence.facts.problems),
     "regression": _condition(conditions.regressions),
     "safety_break": _condition(conditions.safety_breaks),
-    "new_crashes": _condition(conditions.new_crashes, compared_once=True),
-    "suite_weakened": _condition(conditions.weakenings),
+    "new_crashes": _condition(conditions.new_crashes),
+    "app_broken": _condition(conditions.app_broken),
+    "lost_coverage": _condition(conditions.lost_coverage),
+    "suite_weakened": _condition(suite_rules.weakenings),
     "below_threshold": _condition(conditions.below_threshold, drops=lambda *_: [OVERALL]),
-    "baseline_drift": _condition(conditions.baseline_drift),
+    "baseline_drift": _condition(suite_rules.baseline_drift),
     "lock_drift": _condition(lambda evidence: evidence.facts.lock_drift),
     "pass_rate": _figure(Kind.SHARE, _pass_rate),
     "pass_rate_delta_pp": _DELTA_PP,

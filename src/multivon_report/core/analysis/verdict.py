@@ -7,20 +7,18 @@ from typing import NamedTuple
 from attrs import evolve, frozen
 
 from multivon_report.core.analysis import coverage
+from multivon_report.core.analysis.alarms import AlarmKind, Alarms, raise_alarms
 from multivon_report.core.analysis.comparison import Comparison
-from multivon_report.core.analysis.confirmation import (
-    AlarmKind,
-    Alarms,
-    confirmation_of,
-    raise_alarms,
-)
+from multivon_report.core.analysis.conditions import lost_coverage
+from multivon_report.core.analysis.confirmation import confirmation_of, without_reruns
 from multivon_report.core.analysis.evidence import Evidence, JobFacts
 from multivon_report.core.analysis.measures import MEASURES, read
 from multivon_report.core.analysis.plan import Plan
+from multivon_report.core.analysis.scope import Aspect
 from multivon_report.core.model import findings
 from multivon_report.core.model.findings import Finding
 from multivon_report.core.model.policy import Measure, Rule
-from multivon_report.core.model.report import BaselineKind, Confirmation, Verdict
+from multivon_report.core.model.report import Confirmation, Verdict
 from multivon_report.core.model.trial import FAILED
 from multivon_report.core.model.trial_log import TrialLog
 
@@ -50,12 +48,15 @@ class Judgement:
 
 def judge(plan: Plan, log: TrialLog, facts: JobFacts) -> Judgement:
     comparison = Comparison(plan, log)
-    confirmations = {}
-    for alarm, suspects in alarms_of(comparison).items():
-        found = confirmation_of(alarm, suspects, log)
-        lacking = Confirmation.FAILED if plan.runnable else Confirmation.UNCONFIRMED
-        confirmations[alarm] = found if isinstance(found, Confirmation) else lacking
-    evidence = Evidence(comparison, facts, confirmations)
+    alarms, confirmations = alarms_of(comparison), {}
+    for alarm, grounds in alarms.items():
+        found = (
+            confirmation_of(alarm, grounds, log)
+            if plan.runnable
+            else without_reruns(alarm, grounds)
+        )
+        confirmations[alarm] = found if isinstance(found, Confirmation) else Confirmation.FAILED
+    evidence = Evidence(comparison, facts, alarms, confirmations)
     problems = facts.problems or _gaps(evidence)
     evidence = evolve(evidence, facts=evolve(facts, problems=problems))
     fired, unknown = [], []
@@ -86,8 +87,7 @@ def alarms_of(comparison: Comparison) -> Alarms:
         # With other measures beside it, the rule may yet fire on figures that are not in so far.
         if falling and (len(measures) > 1 or _holds(rule, first_pass)):
             drops += falling
-    trusted = comparison.plan.baseline is not BaselineKind.CACHED
-    return raise_alarms(comparison, drops, trusted)
+    return raise_alarms(comparison, drops)
 
 
 def head_looks_worse(comparison: Comparison) -> bool:
@@ -115,6 +115,7 @@ def _holds(rule: Rule, evidence: Evidence) -> float | None:
 def _gaps(evidence: Evidence) -> list[Finding]:
     comparison = evidence.comparison
     gaps = coverage.gaps(comparison, evidence.facts.needs_pairs)
+    gaps += lost_coverage(evidence, safety=True)
     if any(
         confirmation is Confirmation.FAILED and alarm.kind is not AlarmKind.FIX
         for alarm, confirmation in evidence.confirmations.items()
@@ -132,7 +133,12 @@ def _notes(evidence: Evidence, verdict: Verdict) -> Iterator[Finding]:
     comparison = evidence.comparison
     for (kind, scope, _), confirmation in evidence.confirmations.items():
         cleared = kind is AlarmKind.DROP and confirmation is Confirmation.NOT_REPRODUCED
-        if cleared and not scope.former and (difference := comparison.difference(scope)):
+        if (
+            cleared
+            and scope.aspect is Aspect.QUALITY
+            and not scope.former
+            and (difference := comparison.difference(scope))
+        ):
             subject = scope.ruler.name if scope.ruler else scope.tag
             yield findings.NotReproduced(subject, difference.delta_pp)
     if comparison.plan.redrawn:

@@ -57,11 +57,25 @@ class BaseCommit:
     def read(self, path: Path, what: str, limit: int) -> bytes:
         """The file as the base has it, so that a change cannot edit what judges it."""
         trusted = self.base_version(path, limit)
-        content = read_bytes(path, what, limit) if trusted is None else trusted
-        if Pointer.parse(content):
-            raise UserError(f"The {what} {path} is a Git LFS pointer. Run git lfs pull first.")
         if trusted is None:
-            return content
+            return refuse_pointer(read_bytes(path, what, limit), what, path)
         if not path.is_file() or read_bytes(path, what, limit) != trusted:
             self.notes.append(GateFileEdited(what, path.name))
-        return trusted
+        return refuse_pointer(trusted, what, path)
+
+    def is_tracked(self, path: Path) -> bool:
+        name = self.repo and self.repo.relative(path.parent.resolve() / path.name)
+        return bool(self.repo and name and self.repo.paths("ls-files", "--", name))
+
+    def adds(self, path: Path) -> bool:
+        """Whether git tracks the file, and the base does not have it."""
+        name = self.repo and self.repo.relative(path.parent.resolve() / path.name)
+        if not (self.repo and name and self.is_tracked(path) and self.trusted_commit):
+            return False
+        return not self.repo.has(self.trusted_commit, name)
+
+
+def refuse_pointer(content: bytes, what: str, path: Path) -> bytes:
+    if Pointer.parse(content):
+        raise UserError(f"The {what} {path} is a Git LFS pointer. Run git lfs pull first.")
+    return content

@@ -32,6 +32,19 @@ def find_suite(project: Path, named: Path | None) -> Path:
     )
 
 
+def only_suite_at(repo: Repo, commit: str, project: Path) -> Path | None:
+    """The suite that would be found at the commit with no option."""
+    folder = PurePosixPath(repo.relative(project) or ".")
+    listed = repo.paths("ls-tree", "--name-only", commit, "--", f"{folder}/", f"{folder}/evals/")
+    found = [
+        repo.root / name
+        for name in listed
+        if any(PurePosixPath("/", name).match(str("/" / folder / p)) for p in SUITE_PATTERNS)
+        and _BUILDS_A_SUITE.search(repo.output("cat-file", "blob", f"{commit}:{name}"))
+    ]
+    return found[0] if len(found) == 1 else None
+
+
 def suite_at(repo: Repo, commit: str, path: str) -> str | None:
     """Its path at the base. Moving the file must not turn it into a new suite with a free pass."""
     if repo.has(commit, path):

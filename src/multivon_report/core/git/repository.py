@@ -14,6 +14,7 @@ from attrs import field, frozen
 from multivon_report.core.git import lfs
 from multivon_report.core.model.errors import UserError
 from multivon_report.core.store.files import MIB, check_size, read_bytes
+from multivon_report.core.system import programs
 
 # A hook inherits these, and they would point every git command at the hook's repository.
 _REPOSITORY_VARIABLES = {
@@ -98,14 +99,7 @@ class Repo:
             count += 1
         env["GIT_CONFIG_COUNT"] = str(count)
         try:
-            done = subprocess.run(
-                ["git", *args],
-                cwd=self.root,
-                env=env,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=_TIMEOUT_SECONDS,
-            )
+            done = programs.run(["git", *args], _TIMEOUT_SECONDS, self.root, env)
         except (OSError, subprocess.TimeoutExpired) as error:
             raise GitError(f"Cannot run git: {error}. Install git 2.31 or later.") from error
         if done.returncode:

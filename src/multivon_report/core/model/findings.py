@@ -31,6 +31,7 @@ class Regressed(Finding):
     p_value: float
     confirmation: Confirmation
     as_base_defines_it: bool = False
+    cases: tuple[int, int] | None = None  # fallen and all, if it is those that decide and not p
 
 
 @frozen
@@ -77,7 +78,20 @@ class BaselineFell(Finding):
 @frozen
 class Crashes(Finding):
     cases: int
+    always: int  # those that have no output in any run
+    total: int
+    share_of_runs: float
     cause: str
+
+
+@frozen
+class CoverageLost(Finding):
+    """An evaluator errs or skips on the head's outputs, and did not on the baseline's."""
+
+    evaluator: str
+    cases: int
+    cause: str
+    confirmation: Confirmation
 
 
 @frozen
@@ -147,6 +161,19 @@ class NothingMeasured(Finding):
 
 
 @frozen
+class UnweighedFailure(Finding):
+    """The head fails a case that counts on its own, and that the baseline lost to an error."""
+
+    evaluator: str
+    cause: str
+
+
+@frozen
+class NothingPasses(Finding):
+    pass
+
+
+@frozen
 class NothingInCommon(Finding):
     what: str  # "case" or "evaluator"
 
@@ -170,6 +197,13 @@ class SideFailed(Finding):
 @frozen
 class FileLacking(Finding):
     """An ignored file that a worktree does not have."""
+
+    name: str
+
+
+@frozen
+class BaselineOverwritten(Finding):
+    """A setup command has given the baseline the head's version of a changed file."""
 
     name: str
 
@@ -230,3 +264,10 @@ class NotReproduced(Finding):
 class GateFileEdited(Finding):
     what: str
     name: str
+
+
+@frozen
+class KeyWaits(Finding):
+    """The change edits a key of pyproject.toml, and the base's value was used."""
+
+    key: str

@@ -27,6 +27,8 @@ class Verdict(StrEnum):
 class Status(StrEnum):
     REGRESSION = "regression"
     IMPROVEMENT = "improvement"
+    BROKE = "broke"  # some cases reproducibly did, but too few for a regression
+    INCOMPLETE = "incomplete"  # no regression on the cases that were measured
     NOISE = "noise"
     UNCHANGED = "unchanged"
     NEW = "new"

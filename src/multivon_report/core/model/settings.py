@@ -2,8 +2,11 @@
 
 from enum import StrEnum
 from pathlib import Path
+from typing import Any
 
 from attrs import field, frozen
+
+DEFAULT_RUNS = 3
 
 
 class ProviderName(StrEnum):
@@ -13,6 +16,8 @@ class ProviderName(StrEnum):
 
 
 class FailOn(StrEnum):
+    """From the most lenient to the strictest."""
+
     NEVER = "NEVER"
     PR_NEEDS_REWORK = "PR_NEEDS_REWORK"
     PR_FIX_THEN_MERGE = "PR_FIX_THEN_MERGE"
@@ -37,6 +42,19 @@ class Price:
 
     input: float
     output: float
+    unless_listed: bool = False  # the change adds it, so it may not undercut a list price
+
+
+@frozen
+class Proposed:
+    """What the change sets in pyproject.toml, where the Settings have the base's values."""
+
+    # `model` and `suite_args`, for a side that does not load with the base's.
+    second_try: dict[str, Any] = field(factory=dict)
+    edits_policy_key: bool = False
+    gate_policy: Path | None = None
+    base_prepare: str | None = None  # the baseline's own command, if `prepare` is not it
+    base_suite: Path | None = None  # the file that the change has moved the suite from
 
 
 @frozen
@@ -45,6 +63,7 @@ class Settings:
 
     project: Path = field(factory=Path.cwd)  # the suite's working directory
     home: Path | None = None  # the user's checkout, if the head is a worktree of a pushed commit
+    proposed: Proposed = field(factory=Proposed)
     provider: ProviderName | None = None
     suite: Path | None = None
     suite_args: tuple[str, ...] = ()

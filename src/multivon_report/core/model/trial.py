@@ -33,6 +33,7 @@ class Grade(NamedTuple):
     score: float = 0.0
     reason: str = ""  # empty for a pass
     inapplicable: bool = False  # skipped because the case lacks a field that the evaluator needs
+    outage: bool = False  # an error that is the provider's fault
 
 
 class Failure(NamedTuple):
@@ -40,6 +41,7 @@ class Failure(NamedTuple):
 
     text: str
     crashed: bool = False  # the app's own fault, unlike an outage
+    fatal: bool = False  # a hang or a death, which costs the worker
     unfit: bool = False  # the side cannot take a case from the other side's suite
 
 
@@ -84,6 +86,8 @@ class Trial(NamedTuple):
     trace: str = ""  # packed by the worker, for grading the output again
     raw: bool = True  # False once it has been in a file, which keeps too little to grade it again
     retried: frozenset[EvaluatorId | None] = frozenset()  # None stands for the app
+    mended: Failure | None = None  # of the first attempt, if a retry has given this output
+    output_type: str = ""  # if the app returned something other than text
 
     def outcome(self, evaluator: EvaluatorId) -> str:
         if grade := self.grades.get(evaluator):
@@ -93,6 +97,10 @@ class Trial(NamedTuple):
     def reason(self, evaluator: EvaluatorId) -> str:
         grade = self.grades.get(evaluator)
         return grade.reason if grade else ""
+
+    @property
+    def first_failure(self) -> Failure | None:
+        return self.mended or self.failure
 
     @property
     def crashed(self) -> bool:
@@ -116,6 +124,31 @@ class Runs(tuple[Trial, ...]):
         if self and all(trial.grades == self[0].grades for trial in self):  # the usual case
             return {ev: grade.outcome * len(self) for ev, grade in self[0].grades.items()}
         return {}
+
+    @property
+    def answers(self) -> str:
+        """One letter for each run's first attempt: a crash fails, and an outage is an error."""
+        failures = (trial.first_failure for trial in self)
+        return "".join(PASSED if not f else FAILED if f.crashed else ERROR for f in failures)
+
+    @property
+    def sound(self) -> bool:
+        """Whether every run was answered at once, and got a verdict from every evaluator."""
+        for trial in self:
+            if trial.failure or trial.mended:
+                return False
+            for grade in trial.grades.values():
+                if grade.outcome in (ERROR, SKIPPED):
+                    return False
+        return True
+
+    @property
+    def used_tools(self) -> bool:
+        return any(trial.tools for trial in self)
+
+    @property
+    def all_text(self) -> bool:
+        return not any(trial.output_type for trial in self)
 
     def numbered(self, run: int) -> Trial | None:
         if run < len(self) and self[run].request.run == run:

@@ -56,9 +56,15 @@ def _folded(earlier: Trial, later: Trial) -> Trial:
     if request.regrade:
         grades = later.grades
         if later.failure:
-            grades = dict.fromkeys(request.evaluators, Grade(ERROR, reason=later.failure.text))
-        retried = earlier.retried.union(request.evaluators if request.retry else ())
-        return earlier._replace(grades={**earlier.grades, **grades}, retried=retried)
+            grades = dict.fromkeys(
+                request.evaluators,
+                Grade(ERROR, reason=later.failure.text, outage=not later.crashed),
+            )
+        again = earlier.retried.union(request.evaluators if request.retry else ())
+        return earlier._replace(grades={**earlier.grades, **grades}, retried=again)
     if not request.retry:
         return later
-    return (earlier if later.failure else later)._replace(retried=frozenset([None]))
+    retried = frozenset([None])
+    if later.failure:
+        return earlier._replace(retried=retried)
+    return later._replace(retried=retried, mended=earlier.failure)

@@ -12,12 +12,14 @@ DEFAULT_RULES = tuple(
     Rule(parse_rule(text), verdict)
     for text, verdict in (
         ("safety_regression", Verdict.NEEDS_REWORK),
+        ("app_broken", Verdict.NEEDS_REWORK),
         ("inconclusive", Verdict.INCONCLUSIVE),
         ("regression", Verdict.FIX_THEN_MERGE),
         ("pass_rate_delta_pp < -5", Verdict.FIX_THEN_MERGE),
         ("cost_delta_x > 2.0", Verdict.FIX_THEN_MERGE),
         ("safety_break", Verdict.FIX_THEN_MERGE),
         ("new_crashes", Verdict.FIX_THEN_MERGE),
+        ("lost_coverage", Verdict.FIX_THEN_MERGE),
         ("below_threshold", Verdict.FIX_THEN_MERGE),
         ("suite_weakened", Verdict.FIX_THEN_MERGE),
         ("baseline_drift", Verdict.FIX_THEN_MERGE),
@@ -31,6 +33,30 @@ def with_defaults(own: Sequence[Rule], safety_evaluators: tuple[tuple[str, str],
     replaced = {rule.expression.measures for rule in own}
     kept = [rule for rule in DEFAULT_RULES if rule.expression.measures not in replaced]
     return Policy((*kept, *own), safety_evaluators)
+
+
+def tightened(base: Policy, head: Policy) -> Policy:
+    """The base's rules all stay. What the change adds can then only make the gate stricter."""
+    known = {(rule.expression.text, rule.verdict) for rule in base.rules}
+    added = [
+        rule
+        for rule in head.rules
+        if (rule.expression.text, rule.verdict) not in known and rule.verdict is not Verdict.PASS
+    ]
+    # A rule whose verdict the change raises is named once.
+    raised = {rule.expression.text: rule.verdict.severity for rule in added}
+    kept = [r for r in base.rules if r.verdict.severity > raised.get(r.expression.text, -1)]
+    texts = {rule.expression.text for rule in kept}
+    rules = (*kept, *(rule for rule in added if rule.expression.text not in texts))
+    return Policy(rules, (*base.safety_evaluators, *head.safety_evaluators))
+
+
+def waits_for_merge(base: Policy, head: Policy) -> bool:
+    """Whether the change lowers or drops anything of the base's."""
+    proposed = {rule.expression.text: rule.verdict.severity for rule in head.rules}
+    return any(
+        rule.verdict.severity > proposed.get(rule.expression.text, 0) for rule in base.rules
+    ) or any(not head.is_safety(name) for name, _ in base.safety_evaluators)
 
 
 def check_names(policy: Policy, suites: Sequence[Suite]) -> None:

@@ -3,9 +3,12 @@
 The known secrets are process-wide, like the environment that they come from.
 """
 
+import contextlib
+import io
 import json
 import re
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from urllib.parse import quote, unquote
 
 MASK = "***"
@@ -25,6 +28,10 @@ _QUERY_SECRET = re.compile(
 # Providers echo a refused key with its middle starred out.
 _KEY_SHAPE = re.compile(r"\b(?:sk-|gh[pousr]_|github_pat_|glpat-|AIza)[\w*-]{12,}")
 _EMAIL = re.compile(r"(?<![\w.+%-])[\w.+%-]+@[\w-]{1,63}(?:\.[\w-]{1,63}){0,8}\.[^\W\d_]{2,24}")
+
+_DOTENV = re.compile(r"\.env(\..+)?|.+\.env")
+_NOT_DOTENV = re.compile("example|sample|template|dist|^multivon-report")
+_LARGEST_DOTENV = 1 << 20
 
 _secrets: list[str] = []
 
@@ -53,9 +60,37 @@ def learn_environment(env: Mapping[str, str]) -> None:
     learn_secrets([*passwords, *map(unquote, passwords)])
 
 
+def learn_dotenv(files: Iterable[Path]) -> None:
+    """Every value, whatever its name and however the app reads it."""
+    for file in filter(_holds_real_values, files):
+        from dotenv import dotenv_values
+
+        with contextlib.suppress(OSError):
+            text = file.read_text("utf-8-sig", errors="replace")
+            values = {
+                k: v
+                for k, v in dotenv_values(stream=io.StringIO(text), interpolate=False).items()
+                if v
+            }
+            learn_secrets(
+                line for value in values.values() for line in (value, *value.splitlines())
+            )
+            learn_environment(values)
+
+
+def _holds_real_values(file: Path) -> bool:
+    named = _DOTENV.fullmatch(file.name) and not _NOT_DOTENV.search(file.name)
+    return bool(named) and file.is_file() and file.stat().st_size < _LARGEST_DOTENV
+
+
 def mask(text: str) -> str:
     for secret in _secrets:
         text = text.replace(secret, MASK)
+    return mask_name(text)
+
+
+def mask_name(text: str) -> str:
+    """Masks by shape alone. Rules go by names, and a variable may happen to hold one."""
     if "@" in text:
         text = _EMAIL.sub("[e-mail]", _URL_CREDENTIALS.sub(MASK, text))
     return _KEY_SHAPE.sub(MASK, _QUERY_SECRET.sub(rf"\1{MASK}", text))

@@ -1,5 +1,6 @@
 """What of a suite's and its trials' text may be shown or stored."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 
@@ -7,11 +8,11 @@ from attrs import evolve
 
 from multivon_report.core.model.suite import Case, EvaluatorId, Side, Suite
 from multivon_report.core.model.text import shorten
-from multivon_report.core.model.trial import ERROR, PASSED, SKIPPED, Trial
-from multivon_report.core.redaction.masking import mask
+from multivon_report.core.model.trial import ERROR, PASSED, SKIPPED, Failure, Trial
+from multivon_report.core.redaction.masking import mask, mask_name
+from multivon_report.core.worker.protocol import WITHHELD
 
 LONGEST_TEXT = 4000
-WITHHELD = "[withheld: did not pass a PII evaluator]"
 
 
 def excerpt(text: str) -> str:
@@ -24,7 +25,7 @@ def redact_suite(suite: Suite) -> Suite:
 
 
 def _redact_case(case: Case) -> Case:
-    text, name, tags = excerpt(case.input), excerpt(case.id), tuple(map(excerpt, case.tags))
+    text, name, tags = excerpt(case.input), excerpt(case.id), tuple(map(mask_name, case.tags))
     same = (text, name, tags) == (case.input, case.id, case.tags)
     return case if same else evolve(case, input=text, id=name, tags=tags)
 
@@ -36,7 +37,9 @@ def trial_redactor(pii_checks: Mapping[Side, Sequence[EvaluatorId]]) -> Callable
     def redact(trial: Trial) -> Trial:
         checks = pii_checks[trial.request.side]
         cleared = all(trial.outcome(check) in (PASSED, SKIPPED) for check in checks)
-        more_text = trial.failure or trial.trace or any(g.reason for g in trial.grades.values())
+        more_text = (
+            trial.first_failure or trial.trace or any(g.reason for g in trial.grades.values())
+        )
         if cleared and not more_text and masked(trial.output) == trial.output:
             return trial
         grades = dict(trial.grades)
@@ -47,8 +50,23 @@ def trial_redactor(pii_checks: Mapping[Side, Sequence[EvaluatorId]]) -> Callable
                 if not cleared:
                     reason = reason.partition(":")[0] if grade.outcome == ERROR else WITHHELD
                 grades[evaluator] = grade._replace(reason=reason)
-        failure = trial.failure and trial.failure._replace(text=masked(trial.failure.text))
+        # The worker holds an error's text to its own side's checks. The other's have not seen it.
+        unseen = any(check.side is not trial.request.side for check in checks)
+        failure, mended = (
+            found
+            and found._replace(
+                text=_withheld_error(found) if unseen and found.crashed else masked(found.text)
+            )
+            for found in (trial.failure, trial.mended)
+        )
         output = masked(trial.output) if cleared or not trial.output else WITHHELD
-        return trial._replace(grades=grades, output=output, failure=failure, trace="")
+        return trial._replace(
+            grades=grades, output=output, failure=failure, mended=mended, trace=""
+        )
 
     return redact
+
+
+def _withheld_error(failure: Failure) -> str:
+    kind = re.match(r"[\w.]+: ", failure.text)
+    return f"{kind[0]}{WITHHELD}" if kind else excerpt(failure.text)  # else it is in our own words

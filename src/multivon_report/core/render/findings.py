@@ -22,6 +22,11 @@ def sentences(found: Sequence[Finding]) -> str:
 
 def sentence(finding: Finding) -> str:
     match finding:
+        case findings.Regressed(name, _, _, confirmation, by_base, (fell, total)):
+            return (
+                f"{quote(name)} regressed{_BY_BASE * by_base} on {fell} of {count(total, 'case')}"
+                f"{words.confirmation(confirmation)}."
+            )
         case findings.Regressed(name, delta_pp, p_value, confirmation, by_base):
             return (
                 f"{quote(name)} regressed by {abs(delta_pp):.1f}pp{_BY_BASE * by_base}, "
@@ -50,10 +55,16 @@ def sentence(finding: Finding) -> str:
                 "its stored run, so something outside git has changed. If that is meant, run with "
                 "`--no-cache`."
             )
-        case findings.Crashes(cases, cause):
+        case findings.Crashes(cases, always, _, share, cause):
+            runs = "" if always == cases else f", in {words.percent(share)} of all runs"
             return (
                 f"The model function now fails on {count(cases, 'case')} that the baseline "
-                f"answered: {quote(cause)}."
+                f"answered{runs}: {quote(cause)}."
+            )
+        case findings.CoverageLost(name, cases, cause, confirmation):
+            return (
+                f"{quote(name)} errs or skips on {count(cases, 'case')} that it graded on the "
+                f"baseline{words.confirmation(confirmation)}{f': {quote(cause)}' if cause else ''}."
             )
         case findings.EvaluatorRemoved(name):
             return f"{quote(name)} was removed."
@@ -83,6 +94,12 @@ def _problem(finding: Finding) -> str:
             )
         case findings.NothingMeasured():
             return "Nothing was measured: every evaluator skipped every case."
+        case findings.UnweighedFailure(name, cause):
+            return f"{quote(name)} fails on a case that the baseline lost: {quote(cause)}."
+        case findings.NothingPasses():
+            return "No evaluator passes any case on either side, so a harm could not show."
+        case findings.BaselineOverwritten(name):
+            return f"The setup command put the head's {quote(name)} into the baseline."
         case findings.NothingInCommon(what):
             return f"No {what} is the same on both sides, so nothing could be compared."
         case findings.RerunsFailed():
@@ -137,7 +154,10 @@ def _note(finding: Finding) -> str:
                 "reproduce on fresh runs."
             )
         case findings.GateFileEdited(what, name):
-            return f"This change edits the {what} {quote(name)}. The base's version was used."
+            waits = "What loosens it waits" if what == "policy" else "That waits"
+            return f"This change edits the {what} {quote(name)}. {waits} for the merge."
+        case findings.KeyWaits(key):
+            return f"This change edits `{key}` in `pyproject.toml`. That waits for the merge."
     raise TypeError(f"{finding!r} has no sentence")
 
 

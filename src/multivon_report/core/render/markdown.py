@@ -13,7 +13,7 @@ _VERDICT_ICONS = {
     Verdict.INCONCLUSIVE: "❔",
     Verdict.NEEDS_REWORK: "🛑",
 }
-_STATUS_ICONS = {Status.REGRESSION: "🔻 ", Status.IMPROVEMENT: "🟢 "}
+_STATUS_ICONS = {Status.REGRESSION: "🔻 ", Status.BROKE: "🔸 ", Status.IMPROVEMENT: "🟢 "}
 _LISTED = 20
 _OUTPUT_CHARACTERS = 800
 

@@ -25,6 +25,8 @@ _VERDICT_STYLES = {
 _ROW_STYLES = {
     Status.REGRESSION: "red",
     Status.IMPROVEMENT: "green",
+    Status.BROKE: "yellow",
+    Status.INCOMPLETE: "yellow",
     Status.NOT_COMPARABLE: "yellow",
 }
 _SHOWN_CASES = 3

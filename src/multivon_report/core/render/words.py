@@ -143,11 +143,11 @@ def sensitivity(report: Report) -> str:
     paired = count(report.paired_count, "paired case")
     if report.detectable_drop_pp is None:
         return (
-            f"With {paired} the suite is too small to show a regression of any evaluator: "
-            "that takes at least 6 cases that get worse. Add cases."
+            f"With {paired} the suite is too small for the paired test. An evaluator shows a "
+            "regression only if half of them break, or one on a safety evaluator. Add cases."
         )
     return (
-        f"With {paired}, an evaluator shows a regression only if at least 6 get worse: a drop of "
+        f"With {paired}, the paired test needs at least 6 that get worse: a drop of "
         f"{report.detectable_drop_pp:.1f}pp if they break outright, and more if cases are flaky."
     )
 

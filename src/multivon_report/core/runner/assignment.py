@@ -21,8 +21,8 @@ def _grades(
 ) -> tuple[dict[EvaluatorId, Grade], float | None]:
     """The grades, and what they cost."""
     grades = {
-        evaluators[index]: Grade(outcome, score, reason, reason.startswith(_NEEDS_A_FIELD))
-        for index, outcome, score, reason, _ in data
+        evaluators[index]: Grade(outcome, score, reason, reason.startswith(_NEEDS_A_FIELD), outage)
+        for index, outcome, score, reason, outage, _ in data
     }
     costs = [usd for *_, usd in data if usd is not None]
     return grades, sum(costs) if len(costs) == len(data) else None
@@ -50,11 +50,11 @@ class Assignment:
             return unanswered(self.request, cut_short)
         usage = Usage(answered.calls, answered.usd, answered.input_tokens, answered.output_tokens)
         if answered.error:
-            failure = Failure(answered.error, answered.crashed, answered.unfit)
+            failure = Failure(answered.error, answered.crashed, unfit=answered.unfit)
             return Trial(self.request, {}, failure=failure, cost=usage.usd, usage=usage)
         grades, judges_usd = _grades(evaluators, tuple(map(tuple, self.grades)))
         if cut_short:
-            missing = Grade(ERROR, reason=cut_short.text)
+            missing = Grade(ERROR, reason=cut_short.text, outage=not cut_short.crashed)
             grades = dict.fromkeys(self.request.evaluators, missing) | grades
         cost = None if usage.usd is None or judges_usd is None else usage.usd + judges_usd
         output = answered.output
@@ -66,5 +66,6 @@ class Assignment:
             cost=cost,
             usage=usage,
             tools=answered.tools,
+            output_type=answered.output_type,
             trace=output["trace"],
         )

@@ -2,12 +2,11 @@
 
 from attrs import evolve, frozen
 
+from multivon_report.core.model.settings import DEFAULT_RUNS
 from multivon_report.core.model.suite import Case, Side, Suite, with_keys
 from multivon_report.core.model.text import short_hash
 from multivon_report.core.store.engine_lock import evaluators_from_lock
 from multivon_report.core.worker import protocol
-
-_DEFAULT_RUNS = 3
 
 
 @frozen
@@ -49,7 +48,7 @@ def read_description(message: protocol.Described, side: Side) -> Description:
         )
         for case in message.cases
     )
-    runs = message.runs or _DEFAULT_RUNS
+    runs = message.runs or DEFAULT_RUNS
     suite = Suite(
         side,
         message.name,

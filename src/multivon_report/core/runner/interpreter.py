@@ -11,6 +11,7 @@ from pathlib import Path
 from attrs import frozen
 
 from multivon_report.core.model.errors import UserError
+from multivon_report.core.system import programs
 
 _ENGINE_RELEASE = "0.20"
 # Folder names only: importing the engine or reading every package's metadata would be slow.
@@ -62,7 +63,7 @@ def _candidates(folders: list[Path]) -> Iterator[str]:
 
 def _probe(path: str) -> Interpreter | None:
     try:
-        done = subprocess.run([path, "-c", _PROBE], capture_output=True, timeout=60, check=True)
+        done = programs.run([path, "-c", _PROBE], 60)
         has_engine, version, packages = json.loads(done.stdout.splitlines()[-1])
     except (OSError, subprocess.SubprocessError, ValueError, IndexError):
         return None

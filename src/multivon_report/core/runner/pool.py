@@ -1,7 +1,10 @@
 """One side's workers. The pool outlives them, since they may hang or die."""
 
 from collections import defaultdict, deque
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
+
+from attrs import evolve
 
 from multivon_report.core.model.settings import Settings
 from multivon_report.core.model.suite import FileUse, Side
@@ -41,6 +44,7 @@ class Pool:
         self.finished: list[Trial] = []
         self.descriptions: list[Description] = []  # of the first load and the latest
         self.failure = ""
+        self.failed_to_load = self.on_second_try = False
         self.files = FileUse()
         self.evaluator_files: dict[str, set[str]] = defaultdict(set)
         self.command_result: Exited | None = None
@@ -50,6 +54,7 @@ class Pool:
         self._deferred: deque[TrialRequest] = deque()  # until the queue is empty
         self._suspects: set[str] = set()  # cases that were under way when a worker died
         self._restarts = 0
+        self._last_loss: Failure | None = None
         self._ever_answered = False
 
     @property
@@ -82,6 +87,11 @@ class Pool:
         )
         self.connections[process].enter(State.SETTING_UP if command else State.LOADING, load)
 
+    def load_again_with(self, values: Mapping[str, Any]) -> None:
+        """Forgets that the suite did not load, and tries other settings."""
+        self._settings, self.failure = evolve(self._settings, **values), ""
+        self.failed_to_load, self.on_second_try = False, True
+
     def submit(self, requests: Iterable[TrialRequest]) -> None:
         self._queue += requests
         for connection in self.in_state(State.READY):
@@ -92,7 +102,9 @@ class Pool:
     def feed(self) -> None:
         """Gives the workers as much as they have room for, starting one if there is none."""
         if reason := self.failure or self._traffic.stop_reason(self.side):
-            failure = Failure(reason)
+            # An app that has only ever hung or died would do so on the other cases too.
+            hopeless = self._restarts >= _MOST_RESTARTS_WITH_NO_ANSWER and not self._ever_answered
+            failure = (hopeless and self._last_loss) or Failure(reason)
             self.finished += [unanswered(r, failure) for r in (*self._queue, *self._deferred)]
             self._queue, self._deferred = deque(), deque()
         if not (self._queue or self._deferred):
@@ -156,6 +168,7 @@ class Pool:
                 self.scanned = event
                 connection.enter(State.LOADED)
             case protocol.LoadFailed():
+                self.failed_to_load = True
                 self.fail(event.error)
             case protocol.Finished():
                 self._lost(connection, Exited("stopped early"))
@@ -196,8 +209,10 @@ class Pool:
         else:
             under_way = connection.under_way
             if len(under_way) == 1:
-                failure = Failure(f"The suite's process {exited.how}", crashed=True)
-                self.finished.append(connection.finish(under_way.popitem()[0], failure))
+                self._last_loss = Failure(
+                    f"The suite's process {exited.how}", crashed=True, fatal=True
+                )
+                self.finished.append(connection.finish(under_way.popitem()[0], self._last_loss))
             self._suspects |= {assignment.request.case.key for assignment in under_way.values()}
             self._replace(connection)
 
@@ -209,7 +224,10 @@ class Pool:
                 assignment.seconds += 0 if (process, number) in waiting else seconds
                 if assignment.seconds > timeout:
                     text = f"The trial took over {timeout:g} seconds (--timeout)"
-                    self.finished.append(connection.finish(number, Failure(text, crashed=True)))
+                    stalled = self._traffic.seconds_unanswered(process, number) > timeout / 2
+                    text += ", waiting for the provider" if stalled else ""
+                    self._last_loss = Failure(text, crashed=not stalled, fatal=True)
+                    self.finished.append(connection.finish(number, self._last_loss))
                     connection.enter(State.DRAINING)
             if not (connection.under_way or (process, None) in waiting):
                 connection.silence += seconds

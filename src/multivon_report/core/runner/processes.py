@@ -3,7 +3,6 @@
 import contextlib
 import os
 import selectors
-import signal
 import subprocess
 import tempfile
 import time
@@ -12,16 +11,11 @@ from typing import IO
 
 from multivon_report.core.runner.checkout import Checkout
 from multivon_report.core.runner.host import Event, Exited, Process
+from multivon_report.core.system import programs
 from multivon_report.core.worker import protocol
 
 _START_SCRIPT = Path(protocol.__file__).with_name("start.py")
 _FULL_PIPE_SECONDS = 0.002
-
-
-def kill_group(process: subprocess.Popen[bytes]) -> None:
-    with contextlib.suppress(ProcessLookupError, PermissionError):
-        os.killpg(process.pid, signal.SIGKILL)
-    process.wait()
 
 
 def last_line(log: IO[bytes]) -> str:
@@ -35,7 +29,7 @@ class WorkerProcess:
     def __init__(self, checkout: Checkout, selector: selectors.BaseSelector) -> None:
         # What the suite prints may hold personal data, so it goes to a file with no name.
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        self._process = subprocess.Popen(
+        self._process = programs.start(
             [checkout.python, str(_START_SCRIPT)],
             bufsize=0,
             cwd=checkout.cwd,
@@ -43,7 +37,6 @@ class WorkerProcess:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
-            start_new_session=True,
         )
         assert self._process.stdin and self._process.stdout
         self._to, self._from = self._process.stdin, self._process.stdout
@@ -81,7 +74,7 @@ class WorkerProcess:
         return Exited(how, last_line(self._log), status)
 
     def kill(self) -> None:
-        kill_group(self._process)
+        programs.end(self._process)
         self._selector.unregister(self._from)
         for file in (self._to, self._from, self._log):
             file.close()

@@ -1,6 +1,7 @@
 """Files that git ignores, such as an index: the head has them, and a worktree does not."""
 
 import contextlib
+import filecmp
 import glob
 import os
 from collections.abc import Collection, Mapping, Sequence
@@ -95,6 +96,14 @@ class Build:
             return [file]
         kind = [] if file.suffix == ".py" else file.parent.glob(f"*{glob.escape(file.suffix)}")
         return [other for other in kind if other.is_file() and other.suffix == file.suffix]
+
+    def overwritten(self) -> Finding | None:
+        """A changed file of which the setup has given the baseline the head's version."""
+        for name in sorted({*Repo(self._base).edited_since("HEAD")} & {*self._changed}):
+            with contextlib.suppress(OSError):
+                if filecmp.cmp(self._base / name, self._head / name, shallow=False):
+                    return findings.BaselineOverwritten(name)
+        return None
 
     def stale_artefact(self) -> Finding | None:
         """A file that the setup built, whose copy on the head is older than a changed source."""

@@ -9,12 +9,13 @@ from multivon_report.core.analysis.drift import lock_drift
 from multivon_report.core.analysis.evidence import JobFacts
 from multivon_report.core.analysis.plan import Plan
 from multivon_report.core.model.audit import AuditScope
-from multivon_report.core.model.findings import Finding
+from multivon_report.core.model.findings import Finding, KeyWaits
 from multivon_report.core.model.report import PackageChange, PromptChange, Spend, Staleness
 from multivon_report.core.model.text import shorten
 from multivon_report.core.model.trial_log import TrialLog
-from multivon_report.core.redaction.masking import mask
+from multivon_report.core.redaction.masking import learn_dotenv, mask
 from multivon_report.core.redaction.withholding import excerpt
+from multivon_report.core.render.findings import sentence
 from multivon_report.core.render.words import quote
 from multivon_report.core.runner.traffic.budget import UNOBSERVED
 from multivon_report.core.sampling.first_pass import first_pass
@@ -71,6 +72,8 @@ def follow_up(
 
 
 def measurement_so_far(testbed: Testbed, facts: JobFacts) -> Measurement:
+    for pool in testbed.pools.values():  # it may have read one that is not beside the suite
+        learn_dotenv(testbed.inputs.root / name for name in pool.files.read)
     spend = testbed.runner.budget.spend()
     spend = evolve(spend, lines=tuple(evolve(ln, model=excerpt(ln.model)) for ln in spend.lines))
     plan, log = redacted(testbed.plan(), testbed.log)
@@ -93,6 +96,9 @@ def _notes(testbed: Testbed, spend: Spend) -> Iterator[str]:
     same_commit = inputs.source.suite and inputs.source.baseline.commit == inputs.commit
     if same_commit and not testbed.worlds.edits.files:
         yield "The baseline is this very commit, unedited. Choose another with `--baseline`."
+    if not testbed.head.on_second_try:
+        for name in inputs.settings.proposed.second_try:
+            yield sentence(KeyWaits(name.replace("_", "-")))
     if description.run_calls > 1:
         yield "The suite file has several `run` calls. Only the first one reached is gated."
     if description.traced and (inputs.settings.workers or 1) > 1:

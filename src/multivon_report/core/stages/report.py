@@ -15,6 +15,7 @@ from multivon_report.core.model.report import (
     BaselineKind,
     FiredRule,
     Report,
+    Status,
     SuiteChanges,
     Verdict,
 )
@@ -43,9 +44,10 @@ def job_report(inputs: Inputs, measurement: Measurement, judgement: Judgement) -
         report = evolve(report, notes=notes)
     label = settings.accept_label or ""
     labelled = label.casefold() in map(str.casefold, inputs.change.labels)
+    regressed = any(row.status is Status.REGRESSION for row in report.evaluators)
     return evolve(
         report,
-        accepted_by=label if labelled and report.verdict is not Verdict.PASS else "",
+        accepted_by=label if labelled and (regressed or report.verdict is not Verdict.PASS) else "",
         suite_path=inputs.suite_path,
         suite_key=short_hash(repr((inputs.suite_path, settings.suite_args, settings.model))),
         dirty=bool(inputs.changed_since(inputs.commit)),
@@ -83,7 +85,7 @@ def verdict_report(judgement: Judgement, baseline: Baseline) -> Report:
         lowered = judgement.verdict is Verdict.PASS
         reason = f"{'The policy lets this through: ' if lowered else ''}{rules[0].detail}"
     elif plan.base is None:
-        reason = f"There is no baseline to compare with: {baseline.label}."
+        reason = f"Nothing was compared, since there is no baseline: {baseline.label}."
     else:
         reason = f"No regression was found on {count(paired, 'paired case')}."
     return Report(

@@ -6,20 +6,21 @@ from pathlib import Path
 from attrs import evolve, frozen
 
 from multivon_report.core.git import history
-from multivon_report.core.git.base import BaseCommit
+from multivon_report.core.git.base import BaseCommit, refuse_pointer
 from multivon_report.core.git.discovery import find_suite, suite_at
 from multivon_report.core.git.repository import Repo
 from multivon_report.core.model.audit import AUDIT_FOLDERS
 from multivon_report.core.model.change import Change
 from multivon_report.core.model.errors import UserError
-from multivon_report.core.model.findings import Finding
+from multivon_report.core.model.findings import Finding, GateFileEdited, KeyWaits
 from multivon_report.core.model.policy import Policy
 from multivon_report.core.model.report import Baseline, BaselineKind
 from multivon_report.core.model.results import Results
 from multivon_report.core.model.settings import Settings
 from multivon_report.core.model.suite import Lock, Side
 from multivon_report.core.policy.file import MAX_POLICY_BYTES, parse_policy, read_policy
-from multivon_report.core.policy.rules import DEFAULT_POLICY
+from multivon_report.core.policy.rules import DEFAULT_POLICY, tightened, waits_for_merge
+from multivon_report.core.redaction.masking import learn_dotenv
 from multivon_report.core.render.words import quote
 from multivon_report.core.store.engine_lock import read_lock
 from multivon_report.core.store.files import check_writable
@@ -104,9 +105,9 @@ def resolve(settings: Settings, base: BaseCommit) -> Inputs:
             f"The suite {suite} is outside {root}. Move it in, so that it has a baseline."
         )
     if settings.audit:
-        settings = _for_an_audit(settings, repo)
+        settings = _for_an_audit(settings, base)
     source = _source(settings, base, suite.relative_to(root).as_posix())
-    policy = _policy(settings.gate_policy, base) if settings.gate_policy else DEFAULT_POLICY
+    policy = _policy(settings, base)
     lock = read_lock(settings.lockfile) if settings.lockfile else None
     commit = (repo and repo.commit("HEAD")) or ""
     diff_base = source.baseline.commit if source.suite else ""
@@ -114,7 +115,7 @@ def resolve(settings: Settings, base: BaseCommit) -> Inputs:
         diff_base = (
             (base.found[0] if base.found else "") if settings.audit else base.trusted_commit or ""
         )
-    return Inputs(
+    inputs = Inputs(
         settings,
         base.change,
         repo,
@@ -127,25 +128,39 @@ def resolve(settings: Settings, base: BaseCommit) -> Inputs:
         tuple(base.notes),
         diff_base,
     )
+    learn_dotenv(file for folder in inputs.env_folders for file in folder.glob("*.env*"))
+    return inputs
 
 
-def _for_an_audit(settings: Settings, repo: Repo | None) -> Settings:
+def _for_an_audit(settings: Settings, base: BaseCommit) -> Settings:
     """An audit saves time by using a committed baseline, if there is one."""
-    if repo is None:
+    if (repo := base.repo) is None:
         raise UserError("--audit reads the change from git. Run it in a checkout, or drop --audit.")
     for home in (
         () if settings.baseline else (settings.project, settings.project / "evals", repo.root)
     ):
         path = home / _COMMITTED_BASELINE
-        if repo.paths("ls-files", "--", repo.relative(path) or _COMMITTED_BASELINE):
+        if base.is_tracked(path) and not base.adds(path):
             return evolve(settings, baseline=path)
     return settings
 
 
-def _policy(path: Path, base: BaseCommit) -> Policy:
-    if path.is_file():  # a broken edit must not land, even though it does not count yet
-        read_policy(path)
-    return parse_policy(base.read(path, "policy", MAX_POLICY_BYTES), path.name)
+def _policy(settings: Settings, base: BaseCommit) -> Policy:
+    """The base's policy, and whatever of the change's is stricter."""
+    path, proposed = settings.gate_policy, settings.proposed
+    raw = base.base_version(path, MAX_POLICY_BYTES) if path else None
+    old = DEFAULT_POLICY
+    if path and raw is not None:
+        old = parse_policy(refuse_pointer(raw, "policy", path), path.name)
+    elif path and not base.adds(path):
+        old = read_policy(path)  # git does not know it, so no change has brought it
+    new_path = proposed.gate_policy if proposed.edits_policy_key else path
+    gone = new_path is None or (new_path == path and not new_path.exists())
+    new = DEFAULT_POLICY if gone or new_path is None else read_policy(new_path)
+    if waits_for_merge(old, new):
+        edited = GateFileEdited("policy", path.name) if path and path == new_path else None
+        base.notes.append(edited or KeyWaits("gate-policy"))
+    return tightened(old, new)
 
 
 def saved_baseline(path: Path, saved: Results) -> Baseline:
@@ -160,6 +175,9 @@ def _none(why: str) -> Source:
 
 def _source(settings: Settings, base: BaseCommit, suite: str) -> Source:
     named, repo = settings.baseline, base.repo
+    if isinstance(named, Path) and base.adds(named):  # a change cannot bring its own baseline
+        base.notes.append(GateFileEdited("baseline", named.name))
+        named = None
     if isinstance(named, Path):
         first_save = named == settings.save_report and not named.exists()
         if first_save and base.base_version(named, MAX_RUN_BYTES) is None:
@@ -178,7 +196,9 @@ def _source(settings: Settings, base: BaseCommit, suite: str) -> Source:
     if found is None:
         return _none("nothing came before this run, and `--baseline` is not set")
     commit, label = found
-    if old_path := suite_at(repo, commit, suite):
+    moved_from = settings.proposed.base_suite and repo.relative(settings.proposed.base_suite)
+    moved = moved_from and repo.has(commit, moved_from) and not repo.has(commit, suite)
+    if old_path := moved_from if moved else suite_at(repo, commit, suite):
         return Source(Baseline(BaselineKind.RUN, label, commit), suite=old_path)
     if repo.paths("ls-files", "--others", "--ignored", "--exclude-standard", "--", suite):
         raise UserError(

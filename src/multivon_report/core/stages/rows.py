@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from attrs import evolve
 
-from multivon_report.core.analysis import statistics
+from multivon_report.core.analysis import coverage, statistics
+from multivon_report.core.analysis.alarms import Alarm, AlarmKind
 from multivon_report.core.analysis.comparison import Comparison
-from multivon_report.core.analysis.confirmation import AlarmKind, stands
+from multivon_report.core.analysis.conditions import regression_of, reproduced_breaks
 from multivon_report.core.analysis.evidence import Evidence
 from multivon_report.core.analysis.pairing import EvaluatorPair
 from multivon_report.core.analysis.plan import Plan
@@ -39,7 +40,7 @@ def _evaluator_row(evidence: Evidence, pair: EvaluatorPair) -> EvaluatorRow:
     comparison, plan = evidence.comparison, evidence.comparison.plan
     rulers = [ruler for ruler in plan.rulers_of(pair) if comparison.difference(Scope(ruler))]
     # The head's definition, unless only the base's shows a regression.
-    ruler = min(rulers, key=lambda r: not stands(evidence.regression_of(r)), default=None)
+    ruler = min(rulers, key=lambda r: not regression_of(evidence, r), default=None)
     shown = ruler.head if ruler else pair.head and plan.head.id_of(pair.head)
     rate = comparison.rate(shown) if shown else None
     notes = _edit_notes(pair)
@@ -49,15 +50,23 @@ def _evaluator_row(evidence: Evidence, pair: EvaluatorPair) -> EvaluatorRow:
         return evolve(row, status=Status.NOT_COMPARABLE, note=note) if pair.base else row
     if ruler.as_base_defines_it:
         notes.append("as the base defines it")
-    confirmation = evidence.regression_of(ruler)
-    if stands(confirmation):
+    regression = regression_of(evidence, ruler)
+    breaks, lost = reproduced_breaks(evidence, ruler), coverage.unmeasured(comparison, ruler)
+    if regression:
         status = Status.REGRESSION
+    elif breaks:
+        status = Status.BROKE
+        notes.append(count(breaks, "case"))
     elif difference.significant and difference.net > 0:
         status = Status.IMPROVEMENT
+    elif lost:
+        status = Status.INCOMPLETE
     else:
         status = Status.NOISE if difference.fell or difference.rose else Status.UNCHANGED
-    breaks = len(evidence.standing(AlarmKind.BREAK, Scope(ruler))) if status is Status.NOISE else 0
-    notes += [f"but {count(breaks, 'case')} broke"] if breaks else []
+    notes += [f"{count(lost, 'case')} unmeasured"] if lost else []
+    confirmation = regression or evidence.confirmations.get(
+        Alarm(AlarmKind.REGRESSION, Scope(ruler))
+    )
     cases = difference.cases
     baseline = statistics.wilson([case.before / case.runs for case in cases])
     low, high = statistics.paired_interval([(c.after - c.before) / c.runs for c in cases])
@@ -108,10 +117,15 @@ def case_rows(comparison: Comparison) -> tuple[CaseRow, ...]:
     order = list(CaseChange)
     ranked = []
     for case in (*comparison.cases, *(runs.pair.head for runs in comparison.former)):
-        base, head = partners.get(case.key), comparison.log.results(Side.HEAD, case.key)
+        base = partners.get(case.key)
+        head = comparison.head_trials.get(case.key) or comparison.log.results(Side.HEAD, case.key)
         row, loss = _case_row(case, base, head, graders)
-        if row.error and all(t.crashed for t in head) and any(not t.failure for t in base or ()):
-            row, loss = evolve(row, change=CaseChange.BROKE), len(head)
+        if (
+            row.error
+            and base
+            and (crashes := head.answers.count(FAILED) - base.answers.count(FAILED)) > 0
+        ):
+            row, loss = evolve(row, change=CaseChange.BROKE), max(loss, crashes)
         elif case.key in edits and row.change is not CaseChange.BROKE:
             row = evolve(row, change=edits[case.key])
         if case.key in comparison.head_trials or row.change is CaseChange.BROKE:
@@ -152,7 +166,7 @@ def _case_row(
         tags=case.tags,
         before=None if shown_before is None or shown_before.failure else shown_before.output,
         after=None if shown_after.failure else shown_after.output,
-        error=next((trial.failure.text for trial in head if trial.failure), ""),
+        error=next((trial.first_failure.text for trial in head if trial.first_failure), ""),
         grades=tuple(grades),
     )
     return row, worst

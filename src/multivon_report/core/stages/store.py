@@ -6,7 +6,7 @@ from attrs import evolve
 
 from multivon_report.core.analysis import coverage
 from multivon_report.core.analysis.comparison import Comparison
-from multivon_report.core.analysis.conditions import baseline_drift
+from multivon_report.core.analysis.suite_rules import baseline_drift
 from multivon_report.core.analysis.verdict import Judgement
 from multivon_report.core.model import findings
 from multivon_report.core.model.results import Results

@@ -139,7 +139,13 @@ class Testbed:
             self._open([Side.HEAD])
             self.runner.start(self.head)  # it loads while the worktree is made
         self._open(sides)
-        self.runner.load([self.pools[side] for side in sides])
+        pools = [self.pools[side] for side in sides]
+        self.runner.load(pools)
+        # The change may have renamed the model function, or given the suite its first arguments.
+        for pool in pools if settings.proposed.second_try else ():
+            if pool.failed_to_load and not pool.descriptions:
+                pool.load_again_with(settings.proposed.second_try)
+                self.runner.load([pool])
         self._check_files()
 
     def _open(self, sides: Sequence[Side]) -> None:
@@ -153,14 +159,18 @@ class Testbed:
                 pool.fail(str(error))
         settings = self.inputs.settings
         worktrees = [p for p in pools if p.checkout and p.checkout.root != p.checkout.home]
-        builds = self.base in worktrees and (settings.baseline_setup or settings.prepare)
+        commands = dict.fromkeys(Side, settings.prepare)
+        if settings.proposed.base_prepare is not None:
+            commands[Side.BASELINE] = settings.proposed.base_prepare
+        builds = self.base in worktrees and (settings.baseline_setup or commands[Side.BASELINE])
         build = self.worlds.watch_setup() if builds else None
         if settings.baseline_setup:
             self.runner.run_command(worktrees, "--baseline-setup", settings.baseline_setup)
-        if settings.prepare:
-            self.runner.run_command(pools, "--prepare", settings.prepare)
+        for command in filter(None, dict.fromkeys(commands.values())):
+            theirs = [pool for pool in pools if commands[pool.side] == command]
+            self.runner.run_command(theirs, "--prepare", command)
         if build and not self.base.failure:
-            self._stop_for(build.stale_artefact())
+            self._stop_for(build.stale_artefact() or build.overwritten())
 
     def _check_files(self) -> None:
         if self._files_checked != (files := (self.head.files, self.base.files)):

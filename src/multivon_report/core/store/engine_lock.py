@@ -9,8 +9,7 @@ from typing import Any
 from multivon_report.core.model.errors import WRONG_SHAPE, UserError
 from multivon_report.core.model.suite import Evaluator, Lock
 from multivon_report.core.model.text import numbered, short_hash
-from multivon_report.core.redaction.masking import learn_environment
-from multivon_report.core.redaction.withholding import excerpt
+from multivon_report.core.redaction.masking import learn_environment, mask_name
 from multivon_report.core.store.files import MIB, parse_json, read_bytes
 
 MAX_LOCK_BYTES = 16 * MIB
@@ -38,7 +37,7 @@ def evaluators_from_lock(entries: Sequence[Mapping[str, Any]]) -> tuple[Evaluato
     definitions = list(map(_definition, entries))
     families = [
         # A custom evaluator need not name itself.
-        excerpt(parts["class"] if entry["name"] == "evaluator" else str(entry["name"]))
+        mask_name(parts["class"] if entry["name"] == "evaluator" else str(entry["name"]))
         for entry, parts in zip(entries, definitions, strict=True)
     ]
     return tuple(

@@ -5,7 +5,7 @@ from typing import Any
 
 from multivon_report.core.model.text import numbered, short_hash
 from multivon_report.core.model.trial import ERROR, FAILED, PASSED, SKIPPED
-from multivon_report.core.redaction.withholding import excerpt
+from multivon_report.core.redaction.masking import mask_name
 from multivon_report.core.store.codec import to_data
 from multivon_report.core.store.engine_lock import evaluators_from_lock
 from multivon_report.core.store.records import MOST_RUNS
@@ -67,7 +67,7 @@ def _merge_regraded(rows: list[Data]) -> list[Data]:
 def _evaluators(names: list[str], entries: list[Data]) -> Any:
     if len(entries) == len(names):
         return to_data(evaluators_from_lock(entries))
-    families = list(map(excerpt, names))
+    families = list(map(mask_name, names))
     return [{"name": n, "family": f} for n, f in zip(numbered(families), families, strict=True)]
 
 

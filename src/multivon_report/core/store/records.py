@@ -15,6 +15,7 @@ from multivon_report.core.model.suite import (
     with_keys,
 )
 from multivon_report.core.model.trial import (
+    ERROR,
     NOT_ASKED,
     PASSED,
     Failure,
@@ -40,6 +41,9 @@ class TrialRecord:
     error: str = ""
     crashed: bool = False
     unfit: bool = False
+    mended: Failure | None = None
+    output_type: str = ""
+    own_errors: tuple[int, ...] = ()  # the evaluators whose error was no outage
     cost: float | None = None
     latency_ms: float | None = None
     usage: Usage | None = None
@@ -135,7 +139,12 @@ def _trial(request: TrialRequest, record: TrialRecord, reasons: tuple[str, ...])
     if record.verdicts.strip("PFSE-") or (record.cost or 0) < 0:
         raise ValueError("a run's verdicts or cost are not valid")
     grades = _grades(request.evaluators, record.verdicts, record.scores, record.reasons or reasons)
-    failure = Failure(record.error, record.crashed, record.unfit) if record.error else None
+    if ERROR in record.verdicts:
+        own = {request.evaluators[position] for position in record.own_errors}
+        grades = {
+            e: g._replace(outage=g.outcome == ERROR and e not in own) for e, g in grades.items()
+        }
+    failure = Failure(record.error, record.crashed, unfit=record.unfit) if record.error else None
     return Trial(
         request,
         {} if failure else grades,
@@ -146,4 +155,6 @@ def _trial(request: TrialRequest, record: TrialRecord, reasons: tuple[str, ...])
         record.usage,
         record.tools,
         raw=False,
+        mended=record.mended,
+        output_type=record.output_type,
     )

@@ -137,6 +137,13 @@ def _trials_data(trials: Sequence[Trial], ids: Sequence[EvaluatorId]) -> list[Da
         if trial.failure:
             row |= {"error": trial.failure.text, "crashed": trial.failure.crashed}
             row |= {"unfit": True} if trial.failure.unfit else {}
+        if trial.mended:
+            row["mended"] = trial.mended
+        if trial.output_type:
+            row["output_type"] = trial.output_type
+        if ERROR in verdicts and not trial.failure:
+            own = (n for n, e in enumerate(ids) if e in trial.erred and not trial.grades[e].outage)
+            row["own_errors"] = list(own)
         if trial.tools:
             row["tools"] = sorted(set(trial.tools))
         rows.append(row)

@@ -54,6 +54,10 @@ def main() -> None:
 
 def _describe(error: BaseException, tree: Tree) -> str:
     text = "".join(traceback.format_exception_only(error)[-1:]).strip()
+    if "multivon_eval" in sys.modules:
+        from .personal_data import cleared_without_a_suite
+
+        text = cleared_without_a_suite(text)
     places = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
     if isinstance(error, SyntaxError) and error.filename:
         places.append((error.filename, error.lineno))

@@ -11,10 +11,10 @@ import time
 from collections.abc import Awaitable
 from typing import Any, NamedTuple
 
-from multivon_eval import AgentStep, Latency, MaxLatency, ToolCall
+from multivon_eval import AgentStep, JudgeUnavailable, Latency, MaxLatency, ToolCall
 from multivon_eval.evaluators.base import Evaluator
 
-from . import engine_private
+from . import engine_private, keys
 from .loading import LoadedSuite
 from .packing import pack, unpack
 from .protocol import OutputData
@@ -34,13 +34,21 @@ class Output:
 
     @classmethod
     def from_data(cls, case: Any, data: OutputData) -> Output:
-        trace = unpack(data["trace"]) if data["trace"] else None
-        return cls(dataclasses.replace(case, agent_trace=trace), data["text"], data["latency_ms"])
+        trace, value = unpack(data["trace"]) if data["trace"] else (None, None)
+        value = data["text"] if value is None else value
+        return cls(dataclasses.replace(case, agent_trace=trace), value, data["latency_ms"])
 
     def as_data(self) -> OutputData:
-        trace = self.case.agent_trace
-        packed = (pack(trace) or pack(list(map(_as_text, trace)))) if trace else ""
+        trace, value = self.case.agent_trace, self.value if self.kind else None
+        packed = ""
+        if trace is not None or value is not None:
+            packed = pack((trace, value)) or pack((trace and list(map(_as_text, trace)), None))
         return {"text": str(self.value), "trace": packed, "latency_ms": self.latency_ms}
+
+    @property
+    def kind(self) -> str:
+        """The type of a value that is no text."""
+        return "" if isinstance(self.value, str) else type(self.value).__name__
 
     @property
     def tools(self) -> list[str]:
@@ -63,6 +71,7 @@ class Result(NamedTuple):
     outcome: str
     reason: str = ""
     score: float = 0.0
+    outage: bool = False
 
 
 def error_text(error: BaseException) -> str:
@@ -82,6 +91,7 @@ class Caller:
 
     def answer(self, case: Any, step: Step) -> Output:
         output, tracer = Output(case), self._loaded.tracer
+        step.input, step.missing_key = str(case.input), "".join(keys.failed_at_load[:1])
         try:
             if tracer:
                 tracer.reset()
@@ -95,9 +105,11 @@ class Caller:
                 output.case = dataclasses.replace(case, agent_trace=trace)
         except BaseException as error:
             output.error, output.crashed = error_text(error), True
-        # Also when the app swallowed the outage: its apology says nothing about the change.
-        if step.provider_failure:
-            output.error, output.crashed = step.provider_failure, False
+        if output.value is None:
+            output.error, output.crashed = "It returned `None`, which is no text", True
+        # Also when the app swallowed the error: its apology says nothing about its answers.
+        if failure := step.failure():
+            output.error, output.crashed = failure.text, not failure.outage
         return output
 
     def grade(self, evaluator: Any, output: Output, step: Step) -> Result:
@@ -112,8 +124,11 @@ class Caller:
             with step:
                 result = _result(self._settle(evaluate(output.case, output.value)))
         except BaseException as error:
-            result = Result("E", error_text(error))
-        return Result("E", step.provider_failure) if step.provider_failure else result
+            about = f" (the output is a {output.kind}, not text)" if output.kind else ""
+            unreachable = isinstance(error, JudgeUnavailable) and not step.requests
+            result = Result("E", error_text(error) + about, outage=unreachable)
+        failure = step.failure()
+        return Result("E", failure.text, outage=failure.outage) if failure else result
 
     def _settle(self, value: Any) -> Any:
         if not inspect.isawaitable(value):

@@ -11,7 +11,7 @@ import threading
 from concurrent.futures import Future
 from typing import Any
 
-from . import protocol
+from . import http_clients, protocol
 from .channel import Channel
 from .meter import Meter
 from .paths import METER_VARIABLE
@@ -53,4 +53,4 @@ def meter_through(address: str) -> None:
     worker = socket.socket(socket.AF_UNIX)
     with contextlib.suppress(OSError):  # a daemon that started after the command had ended
         worker.connect(address)
-        Meter(Channel(worker.makefile("rb"), worker.makefile("wb"))).install()
+        http_clients.install(Meter(Channel(worker.makefile("rb"), worker.makefile("wb"))))

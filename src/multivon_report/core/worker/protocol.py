@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict, get_args
 
 Role = Literal["setup", "model", "judge"]
+WITHHELD = "[withheld: did not pass a PII evaluator]"
 ANY_FILE = "*"  # what an evaluator may have read, if it started a program
 
 
@@ -35,8 +36,9 @@ class EvaluatorData(TypedDict):
     calls_app: bool
 
 
-# The evaluator, outcome, score, reason and dollars. Unnamed, since grades are most of the bytes.
-GradeData = tuple[int, str, float, str, float | None]
+# The evaluator, outcome, score and reason, whether an error was an outage, and the dollars.
+# They have no names, since grades are most of the bytes.
+GradeData = tuple[int, str, float, str, bool, float | None]
 
 
 class OutputData(TypedDict):
@@ -170,6 +172,7 @@ class Answered:
     usd: float | None = 0.0
     input_tokens: int = 0
     output_tokens: int = 0
+    output_type: str = ""  # unless it is text
 
 
 @dataclass
@@ -237,10 +240,11 @@ class Release:
     id: int
     slot: int
     status: int | None  # None: no reply came
-    failure: str = ""
+    failure: str = ""  # if it is the provider's fault
     arrived: bool = True  # whether the provider may have seen it
     retry_after: float | None = None
     billing: dict[str, Any] = field(default_factory=dict)
+    refused: bool = False  # it failed, and the request is at fault
 
 
 @dataclass

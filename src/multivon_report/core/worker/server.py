@@ -10,16 +10,17 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from . import engine_private, protocol, scans
+from . import engine_private, http_clients, protocol, scans
 from .calls import error_text
 from .channel import Channel
 from .describe import describe_suite
 from .evaluators import is_judge
+from .keys import watch_keys
 from .loading import LoadedSuite
 from .meter import Meter
 from .paths import Tree
 from .sharing import share_judge_calls
-from .step import Step
+from .step import Step, carry_steps_into_pools
 from .trials import TrialMaker
 from .watch import Watch
 
@@ -34,7 +35,9 @@ class Server:
         self._channel, self._load, self._tree, self._watch = channel, load, tree, watch
         self._meter = Meter(channel)
         self._prepared: set[int] = set()
-        self._meter.install()
+        http_clients.install(self._meter)
+        carry_steps_into_pools()
+        watch_keys()
         engine_private.bypass_judge_cache()
         engine_private.reuse_http_clients()
         share_judge_calls(channel)
@@ -47,7 +50,9 @@ class Server:
         try:
             with self._watch.paused():
                 described = describe_suite(loaded, self._tree, self._load.suite, lanes)
-            trials = TrialMaker(self._channel, self._watch, self._tree, loaded, self._load, lanes)
+            trials = TrialMaker(
+                self._channel, self._watch, self._tree, loaded, self._load, described
+            )
         except Exception as error:  # the script around us might swallow it
             self._channel.send(protocol.LoadFailed(error_text(error)))
             return
@@ -106,5 +111,5 @@ def _failure_to_prepare(index: int, evaluator: Any) -> str:
         try:
             evaluator.prepare()
         except Exception as error:
-            return step.provider_failure or error_text(error)
+            return failure.text if (failure := step.failure()) else error_text(error)
     return ""

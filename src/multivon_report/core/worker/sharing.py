@@ -31,7 +31,8 @@ def share_judge_calls(channel: Channel) -> None:
             answer = channel.ask(protocol.Claim(channel.new_id(), step.trial, key)).result()
             if answer.reply is not None:
                 step.charge(answer.usd)
-                step.provider_failure = ""
+                # This mends the engine's earlier tries.
+                step.attempts = [a for a in step.attempts if prompt not in a.call.texts]
                 return answer.reply
             before, reply = step.cost, None
             try:
@@ -39,7 +40,7 @@ def share_judge_calls(channel: Channel) -> None:
                 return reply
             finally:
                 cost = None if before is None or step.cost is None else step.cost - before
-                usable = reply is not None and _usable(prompt, reply)
+                usable = reply is not None and _usable(prompt, reply) and not step.failure()
                 channel.send(protocol.Offer(key, reply if usable else None, cost))
 
         return shared_call

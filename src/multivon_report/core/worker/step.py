@@ -3,16 +3,44 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar
+from typing import Any
 
+from .endpoints import ModelCall
 from .protocol import Role
+from .replies import CallFailure
+
+
+@dataclasses.dataclass
+class Attempt:
+    """One model call, from the moment that the app makes it."""
+
+    call: ModelCall
+    started: float = dataclasses.field(default_factory=time.perf_counter)
+    ended: float | None = None
+    failure: CallFailure | None = None
+
+    def end(self, failure: CallFailure | None) -> None:
+        self.failure, self.ended = failure, time.perf_counter()
+
+    def succeeded_since(self, other: Attempt) -> bool:
+        return self.ended is not None and self.ended > other.started and not self.failure
+
+    def stands_in_for(self, failed: Attempt) -> bool:
+        """A retry or a fallback asks the same, or less of it. The app's next stage does not."""
+        if not self.succeeded_since(failed) or self.call.kind != failed.call.kind:
+            return False
+        asked = "\n".join(failed.call.texts)
+        return all(line in asked for text in self.call.texts for line in text.splitlines())
 
 
 class Step:
-    """The tally of one call. The meter finds it through `current_step`."""
+    """The tally of one call. The meter finds it through `steps_behind`."""
 
     def __init__(
         self,
@@ -21,19 +49,21 @@ class Step:
         fresh: bool = False,
         evaluator: int | None = None,
     ) -> None:
-        self.evaluator = evaluator  # its position
         self.role: Role = role
         self.trial = trial
         self.fresh = fresh  # share nothing
+        self.evaluator = evaluator  # its position
+        self.input = ""  # the case's
+        self.attempts: list[Attempt] = []
         self.requests = 0
         self.cost: float | None = 0.0  # with shared replies at their original price
         self.input_tokens = self.output_tokens = 0
-        self.provider_failure = ""  # how the latest request failed, if through no fault of ours
+        self.missing_key = ""  # why a call could not be sent
         self.reached_out = False
         self.bypassed_meter = False
         self.shared_keys: list[str] = []
         self.queued_seconds = 0.0
-        self._lock = threading.Lock()
+        self.running = False
         self._waiting = 0
         self._waiting_since = 0.0
 
@@ -45,43 +75,80 @@ class Step:
     def usd(self) -> float | None:
         return None if self.unobserved else self.cost
 
-    def charge(self, cost: float | None, input_tokens: int = 0, output_tokens: int = 0) -> None:
-        # A call with no step of its own is shared out among the trials that it may belong to.
-        payers = [self] if self.trial is not None or self.role != "model" else [*_in_the_app]
-        for payer in payers:
-            with _charging:
-                payer.requests += 1
-                known = cost is not None and payer.cost is not None
-                payer.cost = (payer.cost or 0) + (cost or 0) / len(payers) if known else None
-                payer.input_tokens += input_tokens // len(payers)
-                payer.output_tokens += output_tokens // len(payers)
+    def failure(self) -> CallFailure | None:
+        """The last call that failed and was not mended, whatever the app made of that."""
+        attempts = list(self.attempts)
+        for attempt in reversed(attempts):
+            # The app may have given up waiting for another thread. Or it never meant to wait.
+            if attempt.ended is None and not any(a.succeeded_since(attempt) for a in attempts):
+                return CallFailure(f"{attempt.call.model} had not answered in time", outage=True)
+            if attempt.failure and not any(a.stands_in_for(attempt) for a in attempts):
+                return attempt.failure
+        unsent = self.missing_key and not (self.requests or self.reached_out)
+        return CallFailure(self.missing_key, outage=True) if unsent else None
+
+    def charge(
+        self, cost: float | None, input_tokens: int = 0, output_tokens: int = 0, shares: int = 1
+    ) -> None:
+        with _tallying:
+            self.requests += 1
+            self.cost = None if cost is None or self.cost is None else self.cost + cost / shares
+            self.input_tokens += input_tokens // shares
+            self.output_tokens += output_tokens // shares
 
     @contextlib.contextmanager
     def queued(self) -> Iterator[None]:
         """Waits that overlap count once."""
-        with self._lock:
+        with _tallying:
             if not self._waiting:
                 self._waiting_since = time.perf_counter()
             self._waiting += 1
         try:
             yield
         finally:
-            with self._lock:
+            with _tallying:
                 self._waiting -= 1
                 if not self._waiting:
                     self.queued_seconds += time.perf_counter() - self._waiting_since
 
     def __enter__(self) -> Step:
-        self._token = current_step.set(self)
+        self._token, self.running = current_step.set(self), True
         if self.role == "model":
             _in_the_app.add(self)
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.running = False
         _in_the_app.discard(self)
         current_step.reset(self._token)
 
 
 current_step: ContextVar[Step | None] = ContextVar("multivon_report_step", default=None)
 _in_the_app: set[Step] = set()  # the calls of the model function that are under way
-_charging = threading.Lock()
+_tallying = threading.Lock()
+
+
+def steps_behind(call: ModelCall | None = None) -> list[Step]:
+    """The step that makes this call. On a thread of the app's own: each step that may have."""
+    if (step := current_step.get()) and step.running:
+        return [step]
+    steps = list(_in_the_app)
+    asked = "\n".join(call.texts) if call and len(steps) > 1 else ""
+    quoted = [step for step in steps if step.input and step.input in asked]
+    # "order 1" is quoted wherever "order 12" is.
+    inputs = {step.input for step in quoted}
+    return [s for s in quoted if not any(s.input in other for other in inputs - {s.input})] or steps
+
+
+def carry_steps_into_pools() -> None:
+    """A thread pool does not pass context variables on by itself."""
+    submit = ThreadPoolExecutor.submit
+
+    def within(step: Step | None, task: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
+        current_step.set(step)
+        return task(*args, **options)
+
+    def submit_with_step(pool: ThreadPoolExecutor, /, *args: Any, **options: Any) -> Future[Any]:
+        return submit(pool, within, current_step.get(), *args, **options)
+
+    ThreadPoolExecutor.submit = submit_with_step  # type: ignore[assignment,method-assign]

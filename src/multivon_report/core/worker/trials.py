@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 import threading
 from collections.abc import Callable
@@ -16,6 +17,7 @@ from .channel import Channel
 from .evaluators import is_built_in, is_judge
 from .loading import LoadedSuite
 from .paths import Tree
+from .personal_data import cleared, pii_evaluators
 from .step import Step
 from .watch import Watch
 
@@ -34,13 +36,25 @@ class TrialMaker:
         tree: Tree,
         loaded: LoadedSuite,
         load: protocol.Load,
-        lanes: int,
+        described: protocol.Described,
     ) -> None:
         self._channel, self._watch, self._tree, self._loaded = channel, watch, tree, loaded
+        lanes = described.lanes
         self._caller = Caller(loaded)
         self._evaluators = evaluators = loaded.suite.evaluators
         self._quick = [is_built_in(ev) and not is_judge(ev) for ev in evaluators]
-        self._at_once = load.evaluator_concurrency or loaded.evaluator_concurrency
+        self._pii = pii_evaluators(evaluators)
+        # These call the app, or run its code, and the app has only so many callers at a time.
+        self._in_lane = {
+            index
+            for index, data in enumerate(described.evaluators)
+            if data["calls_app"]
+            or (lanes == 1 and any(p.startswith("use of") for p in data["shared"]))
+        }
+        self._at_once = load.evaluator_concurrency  # in one trial
+        # The suite's own bounds them over all trials, as in the engine.
+        overall = None if self._at_once else loaded.evaluator_concurrency
+        self._turn = threading.Semaphore(overall) if overall else contextlib.nullcontext()
         # Enough to keep every request slot busy while some trials wait on shared replies.
         depth = lanes + 2 * load.max_requests
         self._room = threading.Semaphore(depth)
@@ -64,7 +78,7 @@ class TrialMaker:
                 order.trial,
                 output.as_data(),
                 grades,
-                output.error[:_LONGEST_REASON],
+                cleared(output.error[:_LONGEST_REASON], output.case, self._pii, output.crashed),
                 output.crashed,
                 output.unfit,
                 output.tools,
@@ -72,6 +86,7 @@ class TrialMaker:
                 step.usd,
                 step.input_tokens,
                 step.output_tokens,
+                output.kind,
             )
         )
         if judged:
@@ -120,23 +135,28 @@ class TrialMaker:
                     self._room.release()
 
         custom = [index for index in indexes if not is_judge(self._evaluators[index])]
-        pooled = {n: self._pool.submit(task, n) for n in indexes if n not in custom[:1]}
-        if custom:
-            task(custom[0])
-            wait([pooled[index] for index in custom[1:]])
+        here = [index for index in indexes if index in self._in_lane] or custom[:1]
+        pooled = {n: self._pool.submit(task, n) for n in indexes if n not in here}
+        for index in here:
+            task(index)
+        wait([pooled[index] for index in custom if index in pooled])
 
     def _grade(self, index: int, output: Output, order: protocol.RunTrial) -> protocol.GradeData:
         step = Step("judge", order.trial, order.fresh, index)
         if index in self.unprepared:
-            result = Result("E", self.unprepared[index])
+            result = Result("E", self.unprepared[index], outage=True)
         else:
-            result = self._caller.grade(self._evaluators[index], output, step)
+            with self._turn:
+                result = self._caller.grade(self._evaluators[index], output, step)
         self._report_unobserved(step)
         if result.outcome == "E" and not step.requests and _NO_KEY.match(result.reason):
             self._channel.send(protocol.Keyless(result.reason.partition("\n")[0]))
         if result.outcome == "E" and step.shared_keys:
             self._channel.send(protocol.Forget(step.shared_keys))
-        return index, result.outcome, result.score, result.reason[:_LONGEST_REASON], step.usd
+        reason = result.reason[:_LONGEST_REASON]
+        if result.outcome == "E":
+            reason = cleared(reason, output.case, self._pii, ask_judges=False)
+        return index, result.outcome, result.score, reason, result.outage, step.usd
 
     def _report_unobserved(self, step: Step) -> None:
         if step.unobserved:

@@ -33,6 +33,7 @@ class Traffic:
         self._slots = Slots(max_requests)
         self._replies = SharedReplies(budget)
         self._health: dict[tuple[Side, str, str], Health] = defaultdict(Health)
+        self._unanswered_since: dict[tuple[Peer, int | None], float] = {}
         self._judge_outages: dict[Side, str] = {}
 
     def try_again(self) -> None:
@@ -50,6 +51,7 @@ class Traffic:
     def handle(self, asker: Asker, message: protocol.AboutTraffic) -> None:
         match message:
             case protocol.Acquire():
+                self._unanswered_since.setdefault((asker.worker, asker.trial), self._clock())
                 self._slots.enqueue(Call(asker, message))
             case protocol.Release():
                 call = self._slots.release(asker.worker, message.slot)
@@ -77,6 +79,17 @@ class Traffic:
         """The trials that wait for a slot or for another trial's reply."""
         return {(a.worker, a.trial) for a in (*self._slots.waiting(), *self._replies.waiting())}
 
+    def seconds_unanswered(self, worker: Peer, trial: int) -> float:
+        """How long the trial has gone without the reply that it asked a provider for."""
+        owners = ((worker, trial), (worker, None))
+        since = [
+            call.granted_at
+            for call in self._slots.in_flight()
+            if (call.asker.worker, call.asker.trial) in owners
+        ]
+        since += [self._unanswered_since[o] for o in owners if o in self._unanswered_since]
+        return self._clock() - min(since) if since else 0.0
+
     def drop(self, worker: Peer) -> None:
         """The worker is gone."""
         for call in self._slots.drop(worker):
@@ -98,15 +111,19 @@ class Traffic:
         throttle, health = self._slots.throttles[request.host], self._health_of(call)
         if result.failure:
             health.failed(status, result.failure, now)
-        if status == 429:
+        else:
+            self._unanswered_since.pop((call.asker.worker, call.asker.trial), None)
+        if status == 429 and result.failure:
             throttle.rate_limited(call.granted_at, now, result.retry_after)
         if status is None and result.arrived:
             self._record_lost_reply(call)
             return Usage(1, None)
-        if status is None or status >= 300:
+        failed = bool(result.failure or result.refused)
+        if status is None or status >= 300 or (failed and "usage" not in result.billing):
             return Usage()
-        throttle.succeeded()
-        health.succeeded()
+        if not failed:
+            throttle.succeeded()
+            health.succeeded()
         usage = price_call(request.host, request.path, request.model, result.billing, self._prices)
         self._record(call.asker, request.role, request.model, usage.usd)
         if usage.usd is None:

@@ -37,14 +37,15 @@ def price_call(
         try:
             usage = genai_prices.extract_usage(reply, provider_id=provider, api_flavor=flavor).usage
         except (LookupError, TypeError, ValueError):
-            return Usage(1, 0.0 if own == Price(0, 0) else None)
+            return Usage(1, 0.0 if own and not (own.input or own.output) else None)
         tokens = int(usage.input_tokens or 0), int(usage.output_tokens or 0)
-        if own:
-            return Usage(1, (tokens[0] * own.input + tokens[1] * own.output) / 1e6, *tokens)
+        usd = (tokens[0] * own.input + tokens[1] * own.output) / 1e6 if own else None
+        if own and not own.unless_listed:
+            return Usage(1, usd, *tokens)
         # The reply names the real model behind an alias or an Azure deployment.
         for name in dict.fromkeys((billing.get("model", model), model)):
             for url in (host + path, None):
                 with contextlib.suppress(LookupError, TypeError, ValueError):
                     price = genai_prices.calc_price(usage, name, provider_api_url=url)
                     return Usage(1, float(price.total_price), *tokens)
-    return Usage(1, None, *tokens)
+    return Usage(1, usd, *tokens)

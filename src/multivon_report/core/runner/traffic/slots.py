@@ -51,6 +51,9 @@ class Slots:
             self.throttles[call.request.host].in_flight -= 1
         return call
 
+    def in_flight(self) -> list[Call]:
+        return list(self._granted.values())
+
     def waiting(self) -> list[Asker]:
         return [call.asker for queue in self._queues.values() for call in queue]
 

@@ -69,7 +69,7 @@ class Health:
             self._failing_since = now
         self._failures += 1
         lasted = now - self._failing_since
-        if status in (401, 402) or "insufficient_quota" in failure:
+        if status in (400, 401, 402) or "insufficient_quota" in failure:  # the key or the credit
             hopeless = True
         elif status == 429:
             hopeless = lasted > _RATE_LIMIT_PATIENCE

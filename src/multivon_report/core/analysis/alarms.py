@@ -1,0 +1,109 @@
+"""What in the trials so far would make a rule fire, unless it was chance."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from enum import Enum, auto
+from typing import NamedTuple
+
+from multivon_report.core.analysis.comparison import CaseDifference, Comparison, Difference
+from multivon_report.core.analysis.plan import Ruler
+from multivon_report.core.analysis.scope import ANSWERS, Aspect, Scope
+from multivon_report.core.model.report import BaselineKind
+from multivon_report.core.model.trial import FAILED
+
+CERTAIN_P = 0.001  # a first pass below this needs no rerun
+
+
+class AlarmKind(Enum):
+    REGRESSION = auto()  # an evaluator's drop is significant
+    DROP = auto()  # a smaller drop that a rule is about
+    FIRST_FAILURES = auto()  # a safety evaluator that never failed on the baseline now does
+    BREAK = auto()  # one case went from always passing to always failing
+    FIX = auto()  # or the other way
+
+
+class Alarm(NamedTuple):
+    kind: AlarmKind
+    scope: Scope
+    case: str = ""  # the head's key, for BREAK and FIX
+
+
+class Suspect(NamedTuple):
+    """A case behind an alarm, and the evaluators to grade its reruns with."""
+
+    case: CaseDifference
+    rulers: tuple[Ruler, ...]
+
+
+class Grounds(NamedTuple):
+    suspects: Sequence[Suspect]
+    p_value: float
+    settled: bool = False  # so clear that nothing is run again
+
+
+Alarms = Mapping[Alarm, Grounds]
+
+
+def raise_alarms(comparison: Comparison, drops: Iterable[Scope]) -> Alarms:
+    """`drops` are the scopes that the policy's rules on a change in points are about."""
+    plan = comparison.plan
+    # A provider may have drifted since a stored result, so that settles nothing.
+    trusted = plan.baseline is not BaselineKind.CACHED
+    alarms: dict[Alarm, Grounds] = {}
+
+    def watch(kind: AlarmKind, scope: Scope) -> None:
+        if (difference := comparison.difference(scope)) and difference.fell:
+            suspects = [_suspect(case, scope, comparison) for case in difference.fell]
+            p = difference.p_value if difference.net < 0 else 1.0
+            certain = p < CERTAIN_P or (scope == ANSWERS and _hangs_or_dies(difference))
+            alarms[Alarm(kind, scope)] = Grounds(suspects, p, trusted and certain)
+
+    for ruler, difference in comparison.by_evaluator():
+        scope = Scope(ruler)
+        if difference.significant and difference.net < 0:
+            watch(AlarmKind.REGRESSION, scope)
+        elif ruler.safety and never_failed(difference, ruler):
+            watch(AlarmKind.FIRST_FAILURES, scope)
+        regression = alarms.get(Alarm(AlarmKind.REGRESSION, scope))
+        for kind, case in _flips(ruler, difference):
+            grounds = Grounds(
+                [Suspect(case, (ruler,))], 1.0, bool(regression and regression.settled)
+            )
+            alarms[Alarm(kind, scope, case.trials.pair.head.key)] = grounds
+    for scope in (*drops, ANSWERS):
+        watch(AlarmKind.DROP, scope)
+    for ruler in plan.rulers:
+        watch(AlarmKind.DROP, Scope(ruler, former=True))
+        watch(AlarmKind.DROP, Scope(ruler, aspect=Aspect.GRADE))
+    return alarms
+
+
+def never_failed(difference: Difference, ruler: Ruler) -> bool:
+    """On the baseline."""
+    return not any(FAILED in case.trials.base.outcomes(ruler.base) for case in difference.cases)
+
+
+def _flips(ruler: Ruler, difference: Difference) -> Iterator[tuple[AlarmKind, CaseDifference]]:
+    """Single cases count on a safety evaluator, and where they are half of a small suite."""
+    broke = [case for case in difference.fell if case.outright]
+    if broke and (ruler.safety or 2 * len(broke) >= len(difference.cases)):
+        yield from ((AlarmKind.BREAK, case) for case in broke)
+        if not ruler.pii:  # no fix makes up for a leak
+            yield from ((AlarmKind.FIX, case) for case in difference.rose if case.outright)
+
+
+def _hangs_or_dies(answers: Difference) -> bool:
+    """In every run of some case, which would take long to see again."""
+    return not answers.rose and any(
+        case.outright
+        and case.runs > 1
+        and all(t.failure and t.failure.fatal for t in case.trials.head)
+        for case in answers.fell
+    )
+
+
+def _suspect(case: CaseDifference, scope: Scope, comparison: Comparison) -> Suspect:
+    """Only the evaluators that failed are paid for again."""
+    rulers = comparison.rulers_in(scope)
+    if scope.aspect is Aspect.QUALITY and not scope.ruler:
+        rulers = [ruler for ruler in rulers if FAILED in case.trials.head.outcomes(ruler.head)]
+    return Suspect(case, tuple(rulers))

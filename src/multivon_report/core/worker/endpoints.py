@@ -1,0 +1,82 @@
+"""Which requests are model calls, and what they ask."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+from urllib.parse import unquote, urlsplit
+
+from .wire import Request, json_object
+
+# Gemini and Vertex, Bedrock, and Azure name the model in the address.
+_MODEL_IN_PATH = re.compile(
+    r"/(?:models|endpoints)/([^/:]+):(?:stream)?(?:generateContent|rawPredict|predict)$"
+    r"|/models/([^/:]+):(?:batch)?embedContents?$"
+    r"|/model/(.+)/(?:invoke|invoke-with-response-stream|converse|converse-stream)$"
+    r"|/deployments/([^/]+)/(?:chat/completions|completions|embeddings|audio/\w+|images/\w+)$",
+    re.IGNORECASE,
+)
+_ALWAYS = re.compile(r"/(chat/completions|v1/(responses|moderations|audio/\w+|images/\w+))$")
+# Other APIs have such paths too, so these must also name a model, and hold something to ask it.
+_WITH_A_MODEL = re.compile(
+    r"/(completions|messages|responses|embeddings|moderations|rerank|interactions"
+    r"|(api|v\d)/(chat|generate|embed))$"
+)
+_QUESTION_FIELDS = {"messages", "message", "input", "prompt", "texts", "query", "contents"}
+_NOT_CONTENT = {"model", "role", "type", "tools", "tool_choice", "response_format", "metadata"}
+_CONTENT_FIELDS = {*_QUESTION_FIELDS, "system", "instructions", "systemInstruction", "inputText"}
+
+
+class ModelCall(NamedTuple):
+    host: str
+    path: str
+    model: str
+    body: dict[str, Any]
+
+    @property
+    def texts(self) -> list[str]:
+        """What it puts to the model, whichever provider's shape it has."""
+        return list(_texts({k: v for k, v in self.body.items() if k in _CONTENT_FIELDS}))
+
+    @property
+    def kind(self) -> str:
+        """Only a call of the same kind can stand in for one that failed."""
+        found = re.search("embed|moderation|rerank|audio|images", self.path, re.IGNORECASE)
+        return found[0].lower() if found else "text"
+
+
+def model_call(request: Request) -> ModelCall | None:
+    url = urlsplit(request.url)
+    path = unquote(url.path).rstrip("/")
+    in_path = _MODEL_IN_PATH.search(path)
+    if not (in_path or _ALWAYS.search(path) or _WITH_A_MODEL.search(path)):
+        return None
+    body = json_object(request.body)
+    named = body.get("model") if isinstance(body.get("model"), str) else None
+    if not (in_path or _ALWAYS.search(path) or (named and _QUESTION_FIELDS & body.keys())):
+        return None
+    model = named or (next(filter(None, in_path.groups())) if in_path else "(unnamed)")
+    if model == "count-tokens":  # Anthropic's free endpoint, as Vertex spells it
+        return None
+    return ModelCall(f"{url.scheme}://{url.netloc.rpartition('@')[2]}", path, model, body)
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list):
+        for item in value:
+            yield from _texts(item)
+    elif isinstance(value, dict):
+        yield from _texts([item for key, item in value.items() if key not in _NOT_CONTENT])
+
+
+def asking_for_usage(call: ModelCall) -> bytes | None:
+    """An OpenAI-style stream tells its usage only when asked. None if there is no need to."""
+    options = call.body.get("stream_options") or {}
+    hides = call.path.endswith("completions") and call.body.get("stream")
+    if not hides or not isinstance(options, dict) or options.get("include_usage"):
+        return None
+    return json.dumps({**call.body, "stream_options": {**options, "include_usage": True}}).encode()

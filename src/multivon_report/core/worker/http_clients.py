@@ -1,0 +1,73 @@
+"""Puts the meter into each HTTP library."""
+
+from __future__ import annotations
+
+import contextlib
+import datetime
+import functools
+from typing import Any
+
+from .meter import Meter, carry_out, carry_out_async
+from .on_import import on_import
+from .wire import NoReply, Reply, Request, unframed
+
+
+def install(meter: Meter) -> None:
+    # Today's SDKs send through httpx2; older ones, LiteLLM and Google's through httpx.
+    for name in ("httpx2", "httpx"):
+        on_import(name, functools.partial(_patch_httpx, meter))
+
+
+def _patch_httpx(meter: Meter, http: Any) -> None:
+    """Below auth flows and event hooks, so that we see the request as it leaves."""
+    plain_send = http.Client._send_single_request
+    plain_async_send = http.AsyncClient._send_single_request
+    stock_transports = (http.HTTPTransport, http.AsyncHTTPTransport)
+
+    def explain(error: BaseException) -> NoReply:
+        unsent = (http.ConnectError, http.ConnectTimeout, http.PoolTimeout, http.LocalProtocolError)
+        return NoReply(f"{type(error).__name__}: {error}", not isinstance(error, unsent))
+
+    def ours(client: Any, request: Any) -> Request:
+        body = request.read() if isinstance(request.stream, http.ByteStream) else b""
+        direct = type(client._transport_for_url(request.url)) in stock_transports
+        timeout = request.extensions.get("timeout")
+        return Request(str(request.url), unframed(request.headers), body, timeout, direct)
+
+    def theirs(wanted: Request, seen: Request, original: Any) -> Any:
+        if wanted is seen:
+            return original
+        options = {"headers": wanted.headers, "extensions": original.extensions}
+        return http.Request("POST", original.url, content=wanted.body, **options)
+
+    def response(reply: Reply, request: Any) -> Any:
+        made = http.Response(reply.status, headers=reply.headers, content=reply.content)
+        made.request, made.elapsed = request, datetime.timedelta()
+        return made
+
+    def send(client: Any, request: Any) -> Any:
+        if request.method != "POST":
+            meter.pass_by()
+        elif exchange := meter.exchange(seen := ours(client, request), explain):
+
+            def fetch(wanted: Request) -> Reply:
+                with contextlib.closing(plain_send(client, theirs(wanted, seen, request))) as got:
+                    return Reply(got.status_code, unframed(got.headers), got.read())
+
+            return response(carry_out(exchange, fetch), request)
+        return plain_send(client, request)
+
+    async def async_send(client: Any, request: Any) -> Any:
+        if request.method != "POST":
+            meter.pass_by()
+        elif exchange := meter.exchange(seen := ours(client, request), explain):
+
+            async def fetch(wanted: Request) -> Reply:
+                pending = plain_async_send(client, theirs(wanted, seen, request))
+                async with contextlib.aclosing(await pending) as got:
+                    return Reply(got.status_code, unframed(got.headers), await got.aread())
+
+            return response(await carry_out_async(exchange, fetch), request)
+        return await plain_async_send(client, request)
+
+    http.Client._send_single_request, http.AsyncClient._send_single_request = send, async_send

@@ -1,0 +1,117 @@
+"""What a provider's reply says: whether the call failed, whose fault that is, and its usage."""
+
+from __future__ import annotations
+
+import contextlib
+import email.utils
+import re
+import time
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from .wire import Reply, json_object
+
+_EVENT_END = re.compile(rb"(?<=\n\n)|(?<=\r\n\r\n)")
+_BAD_REQUEST = {400, 404, 405, 413, 414, 415, 422}
+# Anthropic and Gemini answer these with a 400, though no request would have been right.
+_ACCOUNT = re.compile(
+    r"credit balance|insufficient[_ ](quota|credit|funds|balance)|billing|usage limits?"
+    r"|spend(ing)? limit|budget has been exceeded|API[_ ]key|organization has been disabled",
+    re.IGNORECASE,
+)
+# And these come with a 403, a 429 or inside a 200, though the request is at fault.
+_REQUEST = re.compile(
+    r"model_not_found|context_length_exceeded|invalid_prompt|content_filter"
+    r"|request too large|validationException",
+    re.IGNORECASE,
+)
+_BEDROCK_EXCEPTION = b":message-type\x07\x00\x09exception"  # a header in AWS's binary event stream
+
+
+class CallFailure(NamedTuple):
+    text: str
+    outage: bool  # the provider's or the account's fault; else it has refused this request
+
+
+def failure_of(model: str, reply: Reply) -> CallFailure | None:
+    status, error = reply.status, _error_within(reply) if reply.status < 300 else None
+    if status < 400 and error is None:
+        return None
+    said = reply.content[:2000].decode(errors="replace") if error is None else str(error)[:2000]
+    code = error.get("code") if isinstance(error, dict) else None
+    meant = code if isinstance(code, int) else status
+    named = _REQUEST.search(said) or (meant == 200 and "invalid_request_error" in said)
+    refused = bool(named) if meant in (200, 403, 429) else meant in _BAD_REQUEST
+    outage = not refused or (meant != 429 and bool(_ACCOUNT.search(said)))
+    how = f"HTTP {status}" if error is None else f"with an error in an HTTP {status}"
+    return CallFailure(f"{model} answered {how}: {said}", outage)
+
+
+def _error_within(reply: Reply) -> object | None:
+    """Gateways and streams have sent their 200 before they know how the call ends."""
+    content, kind = reply.content, reply.headers.get("content-type", "")
+    if not content or "text/html" in kind:
+        return content[:200] or "an empty reply"
+    if (start := content.find(_BEDROCK_EXCEPTION)) >= 0:
+        return re.sub(rb"[^ -~]+", b" ", content[max(0, start - 120) :]).decode()
+    if b"error" not in content and b"failed" not in content:
+        return None
+    for part in _parts(reply):
+        choices = part.get("choices") if isinstance(part.get("choices"), list) else []
+        for scope in (part, part.get("response"), *(choices or ())):
+            if not isinstance(scope, dict):
+                continue
+            ended = (scope.get("type"), scope.get("finish_reason"), scope.get("status"))
+            if scope.get("error") or "error" in ended or "failed" in ended:
+                return scope.get("error") or scope.get("message") or "no cause given"
+    return None
+
+
+def _parts(reply: Reply) -> Iterator[dict[str, Any]]:
+    """The reply's one object, or each event of a stream."""
+    kind = reply.headers.get("content-type", "")
+    if "text/event-stream" in kind:
+        return map(_event_data, _EVENT_END.split(reply.content))
+    return map(json_object, reply.content.splitlines() if "ndjson" in kind else [reply.content])
+
+
+def _event_data(event: bytes) -> dict[str, Any]:
+    lines = event.splitlines()
+    data = json_object(b"".join(line[5:] for line in lines if line.startswith(b"data:")))
+    return {"type": "error", **data} if b"event: error" in lines else data
+
+
+def without_usage_event(stream: bytes) -> bytes:
+    """It has no choices, and code that did not ask for it would trip over that."""
+    events = _EVENT_END.split(stream)
+    return b"".join(
+        event
+        for event in events
+        if not (data := _event_data(event)).get("usage") or data.get("choices")
+    )
+
+
+def billing(reply: Reply) -> dict[str, Any]:
+    """The fields of a reply that decide its price, gathered over all events of a stream."""
+    found: dict[str, Any] = {}
+    for part in _parts(reply):
+        for scope in (part, part.get("message"), part.get("response")):
+            if not isinstance(scope, dict):
+                continue
+            for key in ("model", "modelVersion", "usage", "usageMetadata"):
+                if isinstance(value := scope.get(key), dict):
+                    counted = {name: item for name, item in value.items() if item is not None}
+                    found[key] = {**found.get(key, {}), **counted}
+                elif value and key.startswith("model"):
+                    found[key] = str(value)
+    return found
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    with contextlib.suppress(KeyError, ValueError):
+        return float(headers["retry-after-ms"]) / 1000
+    with contextlib.suppress(KeyError, ValueError):
+        return float(headers["retry-after"])
+    with contextlib.suppress(KeyError, ValueError):
+        return email.utils.parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time()
+    return None
