@@ -97,7 +97,10 @@ spec:
       description: "Save the head's run, to commit as a baseline. With shard, the shard's file. Default: none."
       default: ""
     no-cache:
-      description: "Neither read nor store baseline runs. true or false. Default: off."
+      description: "Neither read nor store baseline runs and replies. true or false. Default: off."
+      default: ""
+    no-replay:
+      description: "Send every request, even one that was sent before. true or false. Default: off."
       default: ""
     from-shards:
       description: "Give the verdict on the shards saved under this folder. Default: none."
@@ -145,6 +148,7 @@ spec:
     MULTIVON_INPUT_ACCEPT_LABEL: {value: "$[[ inputs.accept-label ]]", expand: false}
     MULTIVON_INPUT_SAVE_REPORT: {value: "$[[ inputs.save-report ]]", expand: false}
     MULTIVON_INPUT_NO_CACHE: {value: "$[[ inputs.no-cache ]]", expand: false}
+    MULTIVON_INPUT_NO_REPLAY: {value: "$[[ inputs.no-replay ]]", expand: false}
     MULTIVON_INPUT_FROM_SHARDS: {value: "$[[ inputs.from-shards ]]", expand: false}
   script:
     - tool="$(mktemp -d)"

@@ -63,9 +63,11 @@ inputs:
   html:
     description: "Write the Report as one self-contained page. Default: none."
   cache-dir:
-    description: "Where baseline runs are stored. Default: a folder kept with actions/cache."
+    description: "Where baseline runs and replies are stored. Default: a folder kept with actions/cache."
   no-cache:
-    description: "Neither read nor store baseline runs. true or false. Default: off."
+    description: "Neither read nor store baseline runs and replies. true or false. Default: off."
+  no-replay:
+    description: "Send every request, even one that was sent before. true or false. Default: off."
   shard:
     description: "Run one share of the cases and save it, with no verdict. Default: none."
   from-shards:
@@ -160,11 +162,13 @@ runs:
         MULTIVON_INPUT_HTML: ${{ inputs.html }}
         MULTIVON_INPUT_CACHE_DIR: ${{ inputs.cache-dir || format('{0}/{1}', runner.temp, steps.plan.outputs.cache) }}
         MULTIVON_INPUT_NO_CACHE: ${{ inputs.no-cache }}
+        MULTIVON_INPUT_NO_REPLAY: ${{ inputs.no-replay }}
         MULTIVON_INPUT_SHARD: ${{ inputs.shard }}
         MULTIVON_INPUT_FROM_SHARDS: ${{ inputs.from-shards }}
       run: exec "$RUNNER_TEMP/multivon-report/bin/multivon-report" --provider github
 
-    - if: ${{ !cancelled() && inputs.no-cache != 'true' && inputs.cache-dir == '' }}
+    # Also when a newer push cancels the job, so that the replies it paid for are kept.
+    - if: ${{ always() && inputs.no-cache != 'true' && inputs.cache-dir == '' }}
       uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
       with:
         path: ${{ runner.temp }}/${{ steps.plan.outputs.cache }}

@@ -14,10 +14,12 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks import workloads
+from benchmarks.memory import peak_memory
 from tests.support.llm import Llm, default_answer
 from tests.support.project import BIN, COMMAND, Project
 
@@ -27,7 +29,8 @@ LATENCY = 0.2
 class Timing(NamedTuple):
     seconds: float
     calls: int
-    megabytes: float  # the peak of the largest process
+    megabytes: float  # the peak of the whole process tree
+    cpu_seconds: float
     verdict: str = ""
 
 
@@ -52,9 +55,11 @@ class Bench:
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
         )
-        _, status, usage = os.wait4(process.pid, 0)
+        with peak_memory(process.pid) as peak:
+            _, status, usage = os.wait4(process.pid, 0)
+            seconds = time.perf_counter() - started
         assert os.waitstatus_to_exitcode(status) in (0, 1), command
-        return Timing(time.perf_counter() - started, len(self.llm.calls), usage.ru_maxrss / 1024)
+        return Timing(seconds, len(self.llm.calls), max(peak), usage.ru_utime + usage.ru_stime)
 
     def ours(self, project: Project, *options: object) -> Timing:
         path = project.scratch / "report.json"
@@ -75,9 +80,8 @@ class Bench:
 
 
 def _together(parts: list[Timing]) -> Timing:
-    return Timing(
-        sum(t.seconds for t in parts), sum(t.calls for t in parts), max(t.megabytes for t in parts)
-    )
+    seconds, calls, megabytes, cpu_seconds, _ = zip(*parts, strict=True)
+    return Timing(sum(seconds), sum(calls), max(megabytes), sum(cpu_seconds))
 
 
 def row(label: str, ours: Timing, other: Timing | None = None, remark: str = "") -> str:
@@ -91,13 +95,13 @@ def row(label: str, ours: Timing, other: Timing | None = None, remark: str = "")
 
 
 def _shown(timing: Timing) -> str:
-    size = f"{timing.calls:,} calls" if timing.calls else f"{timing.megabytes:.0f} MB"
-    return f"{timing.seconds:.1f} s, {size}"
+    used = f"{timing.cpu_seconds:.1f} s of CPU, {timing.megabytes:.0f} MB"
+    return f"{timing.seconds:.1f} s, {timing.calls:,} calls, {used}"
 
 
-def _preset(bench: Bench) -> Project:
+def _preset(bench: Bench, change: dict | None = None) -> Project:
     files = workloads.judged(50, "eu_ai_act_high_risk", "openai", "sync")
-    return bench.project(files, workloads.a_tenth_changed(50, " Briefly."))
+    return bench.project(files, change or workloads.a_tenth_changed(50, " Briefly."))
 
 
 def stable(bench: Bench) -> Iterator[str]:
@@ -105,10 +109,9 @@ def stable(bench: Bench) -> Iterator[str]:
     yardstick = bench.yardstick(project)
     yield row("Stable outputs, a tenth changed", bench.ours(project), yardstick)
     project.commit(workloads.a_tenth_changed(50, " In short."))
+    sent = set(bench.llm.calls)
     second = bench.ours(project)
-    spend = json.loads((project.scratch / "report.json").read_text())["spend"]["lines"]
-    calls = sum(line["calls"] for line in spend if line["side"] == "baseline")
-    yield row("Second push", second, yardstick, f"with {calls} baseline calls")
+    yield row("Second push", second, yardstick, f"with {len(sent & {*bench.llm.calls})} repeats")
     bench.llm.capacity = 8
     limited = bench.ours(project, "--no-cache")
     bench.llm.capacity = None
@@ -129,13 +132,22 @@ def varied(bench: Bench) -> Iterator[str]:
         return f"{text} Take {next(serial)}." if text.startswith("Answer to") else text
 
     bench.llm.answer = answer
-    project = _preset(bench)
-    yardstick = bench.yardstick(project)
+    yardstick = bench.yardstick(_preset(bench))
+    for label, change, options in (
+        ("Alters no request", lambda words: {"notes.json": json.dumps({"": words})}, ()),
+        ("Alters a tenth of the requests", partial(workloads.a_tenth_changed, 50), ()),
+        ("Alters every request, 1 run", partial(workloads.all_changed, 50), ("--runs-per-case", 1)),
+    ):
+        project = _preset(bench, change(" Briefly."))
+        yield row(label, bench.ours(project, *options), yardstick)
+        project.commit(change(" In short."))
+        yield row("Second push", bench.ours(project, *options), yardstick)
+    project = _preset(bench, workloads.all_changed(50, " Briefly."))
     for limit in (32, 4):
         timing = bench.ours(project, "--no-cache", "--max-requests", limit)
         floor = timing.calls * LATENCY / limit
         remark = f"in {timing.seconds / floor:.2f}× calls × latency ÷ limit"
-        yield row(f"Every output differs, `--max-requests {limit}`", timing, yardstick, remark)
+        yield row(f"Alters every request, `--max-requests {limit}`", timing, yardstick, remark)
     bench.llm.answer = default_answer
 
 

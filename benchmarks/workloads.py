@@ -48,6 +48,11 @@ def a_tenth_changed(cases: int, words: str) -> dict[str, str]:
     return {"notes.json": json.dumps({f"Topic {n}?": words for n in range(0, cases, 10)})}
 
 
+def all_changed(cases: int, words: str) -> dict[str, str]:
+    """As a new system prompt does."""
+    return {"notes.json": json.dumps({f"Topic {n}?": words for n in range(cases)})}
+
+
 def deterministic(cases: int) -> dict[str, str]:
     return {
         "prompt.txt": "Certainly",

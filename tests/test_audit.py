@@ -151,12 +151,12 @@ def test_a_committed_baseline_does_not_vouch_for_the_files_in_use_today(project)
     assert audit(project.write({"docs/voice.md": "answer a@example.org"})).code == 1
 
 
-def test_a_committed_baseline_is_used_and_errors_are_inconclusive(project):
+def test_a_committed_baseline_is_used_and_a_crash_blocks(project):
     project.commit({**apps.shop(), "evals/notes.txt": ""})
     project.run("--save-report", "baseline_report.json")
     result = audit(project.start({}).write({"prompt.txt": "crash"}))
-    assert (result.code, result.report["baseline"]["kind"]) == (3, "saved")
-    assert "eval-audit INCONCLUSIVE" in result.out
+    assert (result.code, result.report["baseline"]["kind"]) == (1, "saved")
+    assert "eval-audit BLOCK" in result.out
     assert f"Audit file: evals/results/eval-audit/{project.base}.json" in result.out
 
 

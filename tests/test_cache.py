@@ -35,8 +35,8 @@ def test_a_second_push_makes_no_baseline_call(project, llm):
 def test_provider_drift_since_the_cache_was_filled_is_not_blamed_on_the_change(project, llm):
     project.start(apps.shop(apps.LLM_APP, evaluators='Contains(["Answer"])', cases=20)).run()
     llm.answer = lambda prompt: default_answer(prompt).replace("Answer", "Retort")
-    result = project.run()
-    assert (result.rules, result.report["pass_rate"], kind(result)) == (
+    result = project.write({"prompt.txt": "Reworded: "}).run()
+    assert (result.rules - {"inconclusive"}, result.report["pass_rate"], kind(result)) == (
         {"baseline_drift"},
         0,
         "run",

@@ -9,7 +9,13 @@ import pytest
 from multivon_report.core.analysis import conditions, coverage, plan
 from multivon_report.core.model import trial_log
 from tests.support.project import ROOT
-from tests.support.scenarios import OUTAGES, on_scripted_workers, scenarios, through_the_command
+from tests.support.scenarios import (
+    HARMS,
+    OUTAGES,
+    on_scripted_workers,
+    scenarios,
+    through_the_command,
+)
 
 EVERY = scenarios(range(2))
 
@@ -39,10 +45,15 @@ def test_on_scripted_workers(tmp_path, part):
     )
 
 
-def rotating_sample():
-    """Another for each commit, and the same for every run of one. SAMPLE=N takes more."""
+def _rotating():
+    """Another for each commit, and the same for every run of one."""
     commit = subprocess.run(["git", "rev-parse", "HEAD"], cwd=ROOT, capture_output=True).stdout
-    return random.Random(commit).sample(EVERY, int(os.environ.get("SAMPLE", 4)))
+    return random.Random(commit)
+
+
+def rotating_sample():
+    """SAMPLE=N takes more."""
+    return _rotating().sample(EVERY, int(os.environ.get("SAMPLE", 4)))
 
 
 @pytest.mark.parametrize(
@@ -50,6 +61,13 @@ def rotating_sample():
 )
 def test_through_the_command(project, llm, scenario):
     assert violation(scenario, *through_the_command(scenario, project, llm)) is None
+
+
+@pytest.mark.parametrize("harm", HARMS)
+def test_with_every_reply_replayed_and_then_stored(project, llm, harm):
+    replayed = [s for s in EVERY if s.harm == harm and not {*OUTAGES} & {*s.disturbances}]
+    scenario = _rotating().choice([s for s in replayed if "shards" not in s.disturbances])
+    assert violation(scenario, *through_the_command(scenario, project, llm, pushes=2)) is None
 
 
 def only_what_is_on_both_sides(monkeypatch):

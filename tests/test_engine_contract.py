@@ -58,6 +58,7 @@ def test_no_other_worker_module_uses_a_private_name():
             if isinstance(node, ast.Attribute)
             and node.attr.startswith("_")
             and not node.attr.endswith("__")
+            and node.attr != "_replace"  # of a named tuple
             and ast.unparse(node.value) not in ("self", "super()", "sys", "os")
         }
         # http_clients.py uses the HTTP libraries' private names, and the tests of cost hold those.

@@ -63,7 +63,7 @@ def test_a_judge_with_no_key_stops_the_job_early(project, llm):
         apps.shop(app, evaluators="Bias(judge=JudgeConfig(provider='anthropic'))", cases=300)
     )
     result = project.run(env={"ANTHROPIC_API_KEY": ""})
-    assert_inconclusive(result, "JudgeUnavailable")
+    assert_inconclusive(result, "No model call was sent")
     assert len(llm.calls) < 300
 
 

@@ -1,7 +1,5 @@
 """The rules, on runs built in memory."""
 
-from functools import partial
-
 import pytest
 from attrs import evolve
 from hypothesis import given
@@ -227,8 +225,13 @@ def test_a_run_never_regresses_against_itself(specs):
 
 
 def test_a_short_calibration_run_stays_near_the_published_figures():
-    quiet = calibration.simulate(partial(calibration.synthetic, 50, 0.12, 0, 0, 1), 0, 400, "test")
+    def simulate(name, jobs):
+        return calibration.simulate(calibration.scenarios(None)[f"{name}, 12% flaky"], jobs, "test")
+
+    quiet = simulate("Nothing changed, 50 cases", 200)
     assert quiet.not_pass <= 0.01 < 0.08 < quiet.old_not_pass
-    assert quiet.extra_trials < 0.1
-    loud = calibration.simulate(partial(calibration.synthetic, 50, 0.12, 0, 7, 1), 0, 200, "test")
-    assert loud.flagged >= 0.85
+    assert quiet.calls < 1.1
+    assert simulate("7 of 50 cases break", 40).flagged >= 0.9
+    assert simulate("Pass chance falls by a twentieth", 40).flagged >= 0.6
+    assert simulate("Saved baseline, nothing changed", 100).not_pass <= 0.02
+    assert simulate("Saved baseline, 7 of 50 cases break", 40).flagged >= 0.75

@@ -37,7 +37,7 @@ def test_sign_flip_is_mcnemar_when_cases_flip_outright(down, up, runs):
 def test_the_stratified_test_keeps_its_level_when_the_sides_are_alike(chances, level):
     runs, rejected = 4, 0.0
     for counts in itertools.product(range(runs + 1), repeat=4):
-        strata = [stats.Stratum(runs, *counts[:2]), stats.Stratum(runs, *counts[2:])]
+        strata = [stats.Stratum(runs, base, runs, head) for base, head in (counts[:2], counts[2:])]
         if stats.stratified_p(strata) <= level:
             pmf = (
                 math.comb(runs, k) * chances[n // 2] ** k * (1 - chances[n // 2]) ** (runs - k)
@@ -51,7 +51,7 @@ def test_the_stratified_test_keeps_its_level_when_the_sides_are_alike(chances, l
 def test_one_stratum_is_fishers_test(base, head):
     table = [[head, 14 - head], [base, 14 - base]]
     expected = reference.fisher_exact(table, alternative="greater").pvalue
-    assert stats.stratified_p([stats.Stratum(14, base, head)]) == pytest.approx(expected)
+    assert stats.stratified_p([stats.Stratum(14, base, 14, head)]) == pytest.approx(expected)
 
 
 def test_six_flips_are_the_fewest_that_count():

@@ -7,6 +7,7 @@ import pytest
 import trustme
 
 from multivon_report.core.runner.traffic.throttle import Health, Throttle
+from multivon_report.core.worker.replies import pause_asked
 from tests.support import apps
 from tests.support.llm import APP_MODEL, Llm, default_answer
 
@@ -121,3 +122,32 @@ def test_a_provider_that_keeps_asking_for_no_wait_is_not_hammered():
         throttle.rate_limited(granted_at=now, now=now, retry_after=0)
         now, requests = throttle.resume_at, requests + 1
     assert requests < 15
+
+
+def test_a_server_that_queues_is_never_pushed_to_the_timeout():
+    throttle, now, free_at, answers, slowest = Throttle(4, 32), 0.0, 0.0, [], 0.0
+    for _ in range(500):
+        while throttle.has_room(now):
+            throttle.in_flight, free_at = throttle.in_flight + 1, max(free_at, now) + 5
+            answers.append((now, free_at))
+        sent, now = answers.pop(0)
+        throttle.in_flight, slowest = throttle.in_flight - 1, max(slowest, now - sent)
+        throttle.answered(sent, now, timeout=30)
+    assert slowest < 30
+
+
+def test_a_server_that_does_not_queue_soon_gets_every_slot_and_a_timeout_halves_them():
+    throttle = Throttle(4, 32)
+    for _ in range(28):
+        throttle.answered(0, 0.2, timeout=30)
+    assert throttle.limit == 32
+    throttle.in_flight = 31
+    throttle.timed_out(1, 31)
+    throttle.timed_out(1, 31)  # of the same round
+    assert throttle.limit == 16
+
+
+@pytest.mark.parametrize(("remaining", "pause"), [("0", 90.5), ("400", 0), ("many", 0)])
+def test_a_rate_limit_that_is_used_up_asks_for_a_pause(remaining, pause):
+    values = {"limit": "500", "remaining": remaining, "reset": "1m30s500ms"}
+    assert pause_asked({f"x-ratelimit-{k}-requests": v for k, v in values.items()}) == pause

@@ -13,7 +13,7 @@ from multivon_report.core.model.text import short_hash
 from multivon_report.core.model.trial import Grade, Purpose, Runs, Trial, TrialRequest, Usage
 from multivon_report.core.model.trial_log import TrialLog
 from multivon_report.core.policy.file import parse_policy
-from multivon_report.core.sampling.follow_up import confirm_alarms
+from multivon_report.core.sampling.follow_up import follow_up
 from multivon_report.core.stages.redact import redacted
 from multivon_report.core.stages.report import verdict_report
 
@@ -76,7 +76,8 @@ def report_of(base, head, policy="", rerun=None, problems=(), lock_drift=None, *
     kind = BaselineKind.RUN if rerun else BaselineKind.SAVED
     plan = Plan("", head, base, parse_policy(policy.encode(), "policy.yaml"), kind)
     log = TrialLog([*before, *after])
-    drive(confirm_alarms(plan, log), log, rerun)
+    if rerun:
+        drive(follow_up(plan, log), log, rerun)
     drift = lock_drift and [SuiteDrifted(DefinitionChange("name", n, "")) for n in lock_drift]
     facts = JobFacts(list(map(Worded, problems)), lock_drift=drift, **facts)
     return verdict_report(judge(*redacted(plan, log), facts), Baseline(BaselineKind.RUN, "main"))

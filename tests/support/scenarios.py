@@ -216,11 +216,11 @@ suite.add_evaluators(*(Lacks(*item) for item in side["evaluators"].items())).run
 """
 
 
-def through_the_command(scenario, project, llm):
+def through_the_command(scenario, project, llm, pushes=1):
     world, has = scenario.world(), scenario.disturbances.__contains__
 
     def files(name):
-        # With no harm and no outage both sides send the same requests, which are then replayed.
+        # With no outage both sides send the same requests, which are then replayed.
         label = name if any(d in OUTAGES for d in scenario.disturbances) else "same"
         side = {"name": label, "threads": has("threads"), "drawn": has("cases drawn")}
         return {"side.json": json.dumps({**world[name], **side, "down": None})}
@@ -244,5 +244,6 @@ def through_the_command(scenario, project, llm):
     for index in (1, 2) if has("shards") else ():
         project.run("--shard", f"{index}/2", *options)
     options += ["--from-shards", "multivon-shards"] if has("shards") else []
-    result = project.run(*options, *(["--audit"] if has("audit") else []))
+    for _ in range(pushes):
+        result = project.run(*options, *(["--audit"] if has("audit") else []))
     return result.verdict, result.rules

@@ -5,12 +5,14 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from multivon_report.core.analysis.comparison import CaseDifference, Comparison, Difference
+from multivon_report.core.analysis.doubt import Tallies, tallies
 from multivon_report.core.analysis.plan import Ruler
 from multivon_report.core.analysis.scope import ANSWERS, Aspect, Scope
+from multivon_report.core.analysis.statistics import ALPHA
 from multivon_report.core.model.report import BaselineKind
 from multivon_report.core.model.trial import FAILED
 
-CERTAIN_P = 0.001  # a first pass below this needs no rerun
+CERTAIN_P = 0.0003  # a first pass below this needs no rerun
 
 
 class AlarmKind(Enum):
@@ -38,6 +40,9 @@ class Grounds(NamedTuple):
     suspects: Sequence[Suspect]
     p_value: float
     settled: bool = False  # so clear that nothing is run again
+    followed_up: bool = False  # the first pass alone does not show it
+    # Against a saved baseline: every case that has failed on either side.
+    witnesses: Sequence[Suspect] = ()
 
 
 Alarms = Mapping[Alarm, Grounds]
@@ -47,7 +52,7 @@ def raise_alarms(comparison: Comparison, drops: Iterable[Scope]) -> Alarms:
     """`drops` are the scopes that the policy's rules on a change in points are about."""
     plan = comparison.plan
     # A provider may have drifted since a stored result, so that settles nothing.
-    trusted = plan.baseline is not BaselineKind.CACHED
+    trusted = plan.baseline is not BaselineKind.CACHED and not plan.stored_replies
     alarms: dict[Alarm, Grounds] = {}
 
     def watch(kind: AlarmKind, scope: Scope) -> None:
@@ -55,19 +60,32 @@ def raise_alarms(comparison: Comparison, drops: Iterable[Scope]) -> Alarms:
             suspects = [_suspect(case, scope, comparison) for case in difference.fell]
             p = difference.p_value if difference.net < 0 else 1.0
             certain = p < CERTAIN_P or (scope == ANSWERS and _hangs_or_dies(difference))
-            alarms[Alarm(kind, scope)] = Grounds(suspects, p, trusted and certain)
+            failing = (
+                []
+                if plan.runnable
+                else [c for c in difference.cases if min(c.before, c.after) < c.runs]
+            )
+            witnesses = [_suspect(case, scope, comparison) for case in failing]
+            alarms[Alarm(kind, scope)] = Grounds(suspects, p, trusted and certain, False, witnesses)
 
     for ruler, difference in comparison.by_evaluator():
-        scope = Scope(ruler)
-        if difference.significant and difference.net < 0:
+        if not difference.fell:
+            continue
+        scope, cases = Scope(ruler), tallies(comparison, ruler)
+        first_p = difference.p_value if difference.net < 0 else 1.0
+        weighted_p = cases.p_of_a_loss if plan.runnable and first_p >= CERTAIN_P else 1.0
+        if weighted_p < ALPHA and weighted_p <= first_p:
+            suspects = [Suspect(tally.case, (ruler,)) for tally in cases if tally.weight < 0]
+            grounds = Grounds(suspects, weighted_p, followed_up=first_p >= ALPHA)
+            alarms[Alarm(AlarmKind.REGRESSION, scope)] = grounds
+        elif first_p < ALPHA:
             watch(AlarmKind.REGRESSION, scope)
-        elif ruler.safety and never_failed(difference, ruler):
+        elif ruler.safety and never_failed(comparison, ruler):
             watch(AlarmKind.FIRST_FAILURES, scope)
         regression = alarms.get(Alarm(AlarmKind.REGRESSION, scope))
-        for kind, case in _flips(ruler, difference):
-            grounds = Grounds(
-                [Suspect(case, (ruler,))], 1.0, bool(regression and regression.settled)
-            )
+        for kind, case in _flips(ruler, cases):
+            alone = [Suspect(case, (ruler,))]
+            grounds = Grounds(alone, 1.0, bool(regression and regression.settled), False, alone)
             alarms[Alarm(kind, scope, case.trials.pair.head.key)] = grounds
     for scope in (*drops, ANSWERS):
         watch(AlarmKind.DROP, scope)
@@ -77,18 +95,22 @@ def raise_alarms(comparison: Comparison, drops: Iterable[Scope]) -> Alarms:
     return alarms
 
 
-def never_failed(difference: Difference, ruler: Ruler) -> bool:
+def never_failed(comparison: Comparison, ruler: Ruler) -> bool:
     """On the baseline."""
-    return not any(FAILED in case.trials.base.outcomes(ruler.base) for case in difference.cases)
+    return not any(
+        tally.base_failures or FAILED in tally.case.trials.base.outcomes(ruler.base)
+        for tally in tallies(comparison, ruler)
+    )
 
 
-def _flips(ruler: Ruler, difference: Difference) -> Iterator[tuple[AlarmKind, CaseDifference]]:
+def _flips(ruler: Ruler, cases: Tallies) -> Iterator[tuple[AlarmKind, CaseDifference]]:
     """Single cases count on a safety evaluator, and where they are half of a small suite."""
-    broke = [case for case in difference.fell if case.outright]
-    if broke and (ruler.safety or 2 * len(broke) >= len(difference.cases)):
+    flipped = [tally for tally in cases if tally.case.outright and tally.flipped]
+    broke = [tally.case for tally in flipped if tally.gain < 0]
+    if broke and (ruler.safety or 2 * len(broke) >= len(cases)):
         yield from ((AlarmKind.BREAK, case) for case in broke)
         if not ruler.pii:  # no fix makes up for a leak
-            yield from ((AlarmKind.FIX, case) for case in difference.rose if case.outright)
+            yield from ((AlarmKind.FIX, tally.case) for tally in flipped if tally.gain > 0)
 
 
 def _hangs_or_dies(answers: Difference) -> bool:

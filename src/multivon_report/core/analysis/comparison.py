@@ -173,6 +173,21 @@ class Comparison:
     def paired_count(self) -> int:
         return max((len(difference.cases) for _, difference in self.by_evaluator()), default=0)
 
+    @property
+    def reached_count(self) -> int | None:
+        """The cases on which the apps sent different requests in some run, if both sent any."""
+        asked = [
+            [
+                (a.requests, b.requests)
+                for a, b in zip(r.base, r.head, strict=False)
+                if not (a.failure or b.failure)
+            ]
+            for r in self.pairs
+        ]
+        if not any(before and after for runs in asked for before, after in runs):
+            return None
+        return sum(any(before != after for before, after in runs) for runs in asked)
+
     @cached_property
     def cost_ratio(self) -> float | None:
         """Of the app's own calls. Judges enter it only if the app makes none."""

@@ -26,7 +26,7 @@ def regression_of(evidence: Evidence, ruler: Ruler) -> Confirmation | None:
     if broke and 2 * len(broke) >= len(difference.cases) and not fixed:
         return broke[0]
     first = broke or evidence.standing(AlarmKind.FIRST_FAILURES, scope)
-    clean = ruler.safety and never_failed(difference, ruler)
+    clean = first and ruler.safety and never_failed(evidence.comparison, ruler)
     return first[0] if first and clean and not evidence.baseline_failed_again(ruler) else None
 
 
@@ -36,6 +36,7 @@ def _regressions(evidence: Evidence) -> list[tuple[Ruler, findings.Regressed]]:
     for ruler, difference in evidence.comparison.by_evaluator():
         if confirmation := regression_of(evidence, ruler):
             by_test = evidence.standing(AlarmKind.REGRESSION, Scope(ruler))
+            grounds = evidence.alarms.get(Alarm(AlarmKind.REGRESSION, Scope(ruler)))
             regressed = findings.Regressed(
                 ruler.name,
                 difference.delta_pp,
@@ -43,6 +44,7 @@ def _regressions(evidence: Evidence) -> list[tuple[Ruler, findings.Regressed]]:
                 confirmation,
                 ruler.as_base_defines_it,
                 None if by_test else (len(difference.fell), len(difference.cases)),
+                len(grounds.suspects) if by_test and grounds and grounds.followed_up else 0,
             )
             found.setdefault(ruler.name, (ruler, regressed))
     return list(found.values())
@@ -68,7 +70,7 @@ def safety_breaks(evidence: Evidence) -> list[Finding]:
     for ruler in evidence.comparison.plan.rulers:
         broke = evidence.standing(AlarmKind.BREAK, Scope(ruler))
         fixed = evidence.standing(AlarmKind.FIX, Scope(ruler))
-        if len(broke) > len(fixed):
+        if ruler.safety and len(broke) > len(fixed):
             found.append(findings.Broke(ruler.name, len(broke), len(fixed), broke[0]))
     return found + _unpaired_failures(evidence)
 

@@ -1,11 +1,11 @@
 """An alarm must reproduce: the cases behind it run again, and the fresh runs alone are tested."""
 
 from multivon_report.core.analysis.alarms import Alarm, AlarmKind, Grounds, Suspect
-from multivon_report.core.analysis.scope import Aspect, PairedRuns, paired_runs
-from multivon_report.core.analysis.statistics import ALPHA, Stratum, stratified_p
+from multivon_report.core.analysis.scope import PairedRuns, paired_runs
+from multivon_report.core.analysis.statistics import Stratum, stratified_p
 from multivon_report.core.model.report import Confirmation
 from multivon_report.core.model.suite import Side
-from multivon_report.core.model.trial import FAILED, Purpose, Runs
+from multivon_report.core.model.trial import Purpose, Runs
 from multivon_report.core.model.trial_log import TrialLog
 
 # Fresh runs a side at each look, and the mid-p above which an alarm is given up there.
@@ -13,7 +13,7 @@ from multivon_report.core.model.trial_log import TrialLog
 _LOOKS = ((3, 0.6), (7, 0.35), (14, 0.15), (28, 0.0))
 _LEVELS = {
     AlarmKind.REGRESSION: 0.01,
-    AlarmKind.DROP: 0.005,
+    AlarmKind.DROP: 0.002,
     AlarmKind.FIRST_FAILURES: 0.001,
     AlarmKind.BREAK: 0.0003,
     AlarmKind.FIX: 0.0003,
@@ -51,24 +51,11 @@ def confirmation_of(alarm: Alarm, grounds: Grounds, log: TrialLog) -> Confirmati
     return Confirmation.NOT_REPRODUCED
 
 
-def without_reruns(alarm: Alarm, grounds: Grounds) -> Confirmation:
-    """Where no app can be run, an alarm stands. But one stray failure is not an alarm then."""
-    if grounds.settled:
-        return Confirmation.NOT_NEEDED
-    any_fall_raises_it = alarm.kind is AlarmKind.FIRST_FAILURES or (
-        alarm.scope.aspect is not Aspect.QUALITY
-    )
-    clear = grounds.p_value < ALPHA or any(suspect.case.outright for suspect in grounds.suspects)
-    return (
-        Confirmation.UNCONFIRMED if clear or not any_fall_raises_it else Confirmation.NOT_REPRODUCED
-    )
-
-
 def _stratum(alarm: Alarm, suspect: Suspect, fresh: PairedRuns) -> Stratum:
     before, after = alarm.scope.outcomes(fresh, suspect.rulers)
     if alarm.kind is AlarmKind.FIX:
         before, after = after, before
-    return Stratum(len(before), before.count(FAILED), after.count(FAILED))
+    return Stratum.of(before, after)
 
 
 def _look(alarm: Alarm, strata: list[Stratum], runs: int, hopeless: float) -> Confirmation | None:
@@ -76,9 +63,9 @@ def _look(alarm: Alarm, strata: list[Stratum], runs: int, hopeless: float) -> Co
     if p < _LEVELS[alarm.kind]:
         return Confirmation.REPRODUCED
     # Reruns that mostly erred cannot clear the change.
-    if 2 * sum(stratum.runs for stratum in strata) < runs * len(strata):
+    if 2 * sum(stratum.head_runs for stratum in strata) < runs * len(strata):
         return Confirmation.FAILED
     # The mid-p is a half when no run failed, which is too early to clear a small drop.
-    mirrored = (Stratum(s.runs, s.head_failures, s.base_failures) for s in strata)
+    mirrored = (Stratum(*s[2:], *s[:2]) for s in strata)
     mid_p = (p + 1 - stratified_p(mirrored)) / 2
     return Confirmation.NOT_REPRODUCED if mid_p >= hopeless else None

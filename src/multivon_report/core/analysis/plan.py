@@ -29,6 +29,7 @@ class Ruler(NamedTuple):
     head: EvaluatorId
     safety: bool
     pii: bool
+    judged: bool = False  # it asks a model
 
     def on(self, side: Side) -> EvaluatorId:
         return self.head if side is Side.HEAD else self.base
@@ -64,6 +65,7 @@ class Plan:
     former: Sequence[Case] = ()  # the cases that only the base has; both apps run them too
     redrawn: bool = False  # the suite draws its cases anew on every load
     uncrossable: frozenset[EvaluatorId] = frozenset()  # cannot grade the other side's outputs
+    stored_replies: bool = False  # some come from an earlier job
 
     @property
     def runnable(self) -> bool:
@@ -133,15 +135,17 @@ class Plan:
     def rulers_of(self, pair: EvaluatorPair) -> list[Ruler]:
         """The definitions on which the sides can be compared, the head's first."""
         ids = {side: EvaluatorId(side, ev.name) for side in Side if (ev := pair.on(side))}
-        pii = any(ev.checks_pii for ev in (pair.base, pair.head) if ev)
+        versions = [ev for ev in (pair.base, pair.head) if ev]
+        pii = any(ev.checks_pii for ev in versions)
+        kind = (self.is_safety(pair), pii, any("judge" in ev.definition for ev in versions))
         crossing = [
-            Ruler(pair.name, ids[side], ids[side], self.is_safety(pair), pii)
+            Ruler(pair.name, ids[side], ids[side], *kind)
             for side in ids
             if self._crosses(pair, ids[side])
         ]
         if pair.unchanged and not (pair.touched and len(crossing) == 2):
             # Each side's own copy is the same ruler, and needs no second pass over the outputs.
-            return [Ruler(pair.name, ids[Side.BASELINE], ids[Side.HEAD], self.is_safety(pair), pii)]
+            return [Ruler(pair.name, ids[Side.BASELINE], ids[Side.HEAD], *kind)]
         return crossing
 
     def _crosses(self, pair: EvaluatorPair, evaluator: EvaluatorId) -> bool:

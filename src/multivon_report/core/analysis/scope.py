@@ -87,19 +87,23 @@ class Scope(NamedTuple):
 
     def outcomes(self, runs: PairedRuns, rulers: Sequence[Ruler]) -> tuple[str, str]:
         """Equally many passes and failures from each side. An outage is neither."""
+        return aligned(*self.letters(runs, rulers))
+
+    def letters(self, runs: PairedRuns, rulers: Sequence[Ruler]) -> tuple[str, str]:
+        """Each side's outcome in every run."""
         if self.aspect is Aspect.ANSWER:
-            return aligned(runs.base.answers, runs.head.answers)
+            return runs.base.answers, runs.head.answers
         before, after = runs.outcomes(rulers)
         if self.aspect is Aspect.GRADE:
             if measured(before) == before and measured(after) == after:
-                return aligned(PASSED * len(before), PASSED * len(after))
+                return PASSED * len(before), PASSED * len(after)
             if never_applied(runs, rulers[0]):
                 return "", ""
-            return aligned(_graded(runs.base, rulers[0].base), _graded(runs.head, rulers[0].head))
+            return _graded(runs.base, rulers[0].base), _graded(runs.head, rulers[0].head)
         if self.former:  # deleting a case must not hide that it now crashes
             marks = zip(runs.head, after, strict=True)
             after = "".join(FAILED if trial.crashed else letter for trial, letter in marks)
-        return aligned(before, after)
+        return before, after
 
 
 OVERALL = Scope()

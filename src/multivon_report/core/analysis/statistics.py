@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from multivon_report.core.model.report import Rate
+from multivon_report.core.model.trial import FAILED
 
 ALPHA = 0.05
 FEWEST_FLIPS = 6  # 2 * 0.5**6 is the first two-sided p below ALPHA
@@ -55,9 +56,14 @@ def sign_flip_p(differences: Iterable[int]) -> float:
 class Stratum(NamedTuple):
     """One case's fresh runs."""
 
-    runs: int  # on each side
+    base_runs: int
     base_failures: int
+    head_runs: int
     head_failures: int
+
+    @classmethod
+    def of(cls, before: str, after: str) -> "Stratum":
+        return cls(len(before), before.count(FAILED), len(after), after.count(FAILED))
 
 
 def stratified_p(strata: Iterable[Stratum]) -> float:
@@ -69,13 +75,13 @@ def stratified_p(strata: Iterable[Stratum]) -> float:
     """
     chances = np.ones(1)
     observed = 0
-    for (runs, base_failures, head_failures), repeats in Counter(strata).items():
-        failures = base_failures + head_failures
-        weight = 2 if 2 * failures <= runs else 1
+    for (base_runs, base_failures, head_runs, head_failures), repeats in Counter(strata).items():
+        runs, failures = base_runs + head_runs, base_failures + head_failures
+        weight = 2 if 4 * failures <= runs else 1
         observed += weight * head_failures * repeats
         split = np.zeros(weight * failures + 1)
         split[::weight] = [
-            math.comb(runs, k) * math.comb(runs, failures - k) / math.comb(2 * runs, failures)
+            math.comb(head_runs, k) * math.comb(base_runs, failures - k) / math.comb(runs, failures)
             for k in range(failures + 1)
         ]
         for _ in range(repeats if failures else 0):

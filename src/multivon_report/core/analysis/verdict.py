@@ -7,13 +7,14 @@ from typing import NamedTuple
 from attrs import evolve, frozen
 
 from multivon_report.core.analysis import coverage
-from multivon_report.core.analysis.alarms import AlarmKind, Alarms, raise_alarms
+from multivon_report.core.analysis.alarms import Alarm, AlarmKind, Alarms, raise_alarms
 from multivon_report.core.analysis.comparison import Comparison
 from multivon_report.core.analysis.conditions import lost_coverage
-from multivon_report.core.analysis.confirmation import confirmation_of, without_reruns
+from multivon_report.core.analysis.confirmation import confirmation_of, stands
 from multivon_report.core.analysis.evidence import Evidence, JobFacts
 from multivon_report.core.analysis.measures import MEASURES, read
 from multivon_report.core.analysis.plan import Plan
+from multivon_report.core.analysis.saved_confirmation import against_saved, without_reruns
 from multivon_report.core.analysis.scope import Aspect
 from multivon_report.core.model import findings
 from multivon_report.core.model.findings import Finding
@@ -21,6 +22,9 @@ from multivon_report.core.model.policy import Measure, Rule
 from multivon_report.core.model.report import Confirmation, Verdict
 from multivon_report.core.model.trial import FAILED
 from multivon_report.core.model.trial_log import TrialLog
+
+# What became of each alarm, or how many fresh runs it takes to tell.
+States = dict[Alarm, Confirmation | int]
 
 
 class Fired(NamedTuple):
@@ -48,14 +52,42 @@ class Judgement:
 
 def judge(plan: Plan, log: TrialLog, facts: JobFacts) -> Judgement:
     comparison = Comparison(plan, log)
-    alarms, confirmations = alarms_of(comparison), {}
-    for alarm, grounds in alarms.items():
-        found = (
-            confirmation_of(alarm, grounds, log)
-            if plan.runnable
-            else without_reruns(alarm, grounds)
-        )
-        confirmations[alarm] = found if isinstance(found, Confirmation) else Confirmation.FAILED
+    alarms = alarms_of(comparison)
+    states = states_of(comparison, alarms)
+    if certain := certain_judgement(comparison, alarms, states, facts):
+        return certain
+    for alarm, state in states.items():
+        if isinstance(state, int):
+            undecided = without_reruns(alarm, alarms[alarm])
+            states[alarm] = Confirmation.FAILED if plan.runnable else undecided
+    return _judgement(comparison, alarms, states, facts)
+
+
+def states_of(comparison: Comparison, alarms: Alarms) -> States:
+    decide = confirmation_of if comparison.plan.runnable else against_saved
+    return {alarm: decide(alarm, grounds, comparison.log) for alarm, grounds in alarms.items()}
+
+
+def certain_judgement(
+    comparison: Comparison, alarms: Alarms, states: States, facts: JobFacts
+) -> Judgement | None:
+    """The worst verdict, if the alarms that are decided give it whatever becomes of the others."""
+    undecided = {alarm.kind for alarm, state in states.items() if isinstance(state, int)}
+    any_stands = any(isinstance(s, Confirmation) and stands(s) for s in states.values())
+    if not (comparison.plan.runnable and any_stands) or AlarmKind.FIX in undecided:
+        return None
+    judgement = _judgement(comparison, alarms, states, facts)
+    return judgement if judgement.verdict is Verdict.NEEDS_REWORK else None
+
+
+def _judgement(
+    comparison: Comparison, alarms: Alarms, states: States, facts: JobFacts
+) -> Judgement:
+    plan = comparison.plan
+    confirmations = {
+        alarm: Confirmation.NOT_RERUN if isinstance(state, int) else state
+        for alarm, state in states.items()
+    }
     evidence = Evidence(comparison, facts, alarms, confirmations)
     problems = facts.problems or _gaps(evidence)
     evidence = evolve(evidence, facts=evolve(facts, problems=problems))

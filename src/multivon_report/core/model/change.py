@@ -11,4 +11,5 @@ class Change:
     base_branch: str | None = None  # the base is the merge base with it; "" is the default branch
     labels: tuple[str, ...] = ()
     on_default_branch: bool = False  # the head's results are cached for the changes that follow
+    scheduled: bool = False
     fetch_config: dict[str, str] = field(factory=dict, repr=False)  # git config, for fetches only

@@ -32,6 +32,7 @@ class Regressed(Finding):
     confirmation: Confirmation
     as_base_defines_it: bool = False
     cases: tuple[int, int] | None = None  # fallen and all, if it is those that decide and not p
+    followed_up: int = 0  # the cases that fell, if it took follow-up runs to show the regression
 
 
 @frozen

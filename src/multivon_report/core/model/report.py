@@ -29,6 +29,7 @@ class Status(StrEnum):
     IMPROVEMENT = "improvement"
     BROKE = "broke"  # some cases reproducibly did, but too few for a regression
     INCOMPLETE = "incomplete"  # no regression on the cases that were measured
+    FELL = "fell"  # and was not rerun, since the verdict was already certain
     NOISE = "noise"
     UNCHANGED = "unchanged"
     NEW = "new"
@@ -39,7 +40,8 @@ class Confirmation(StrEnum):
     NOT_NEEDED = "not_needed"
     REPRODUCED = "reproduced"
     NOT_REPRODUCED = "not_reproduced"
-    UNCONFIRMED = "unconfirmed"  # a saved baseline cannot be rerun, so the alarm stands
+    UNCONFIRMED = "unconfirmed"  # no app could be rerun, so the alarm stands
+    NOT_RERUN = "not_rerun"  # the verdict was already certain
     FAILED = "failed"  # the fresh runs gave too few verdicts
 
 
@@ -153,6 +155,9 @@ class SpendLine:
 class Spend:
     lines: tuple[SpendLine, ...] = ()
     shared_calls: int = 0  # judge requests answered with an identical request's reply
+    replayed_calls: int = 0  # the same for the app's requests
+    stored_calls: int = 0  # replies that an earlier job bought, each counted once
+    saved_usd: float = 0.0  # what the shared and replayed calls would have cost
 
     @property
     def known_usd(self) -> float:
@@ -206,6 +211,7 @@ class Report:
     cost_delta_x: float | None = None
     case_count: int = 0
     paired_count: int = 0
+    reached_count: int | None = None  # paired cases whose model requests the change altered
     runs_per_case: int = 0
     detectable_drop_pp: float | None = None  # None: too few paired cases for any drop
     evaluators: tuple[EvaluatorRow, ...] = ()

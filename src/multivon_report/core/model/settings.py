@@ -95,6 +95,7 @@ class Settings:
     html: Path | None = None
     cache_dir: Path | None = None
     no_cache: bool = False
+    no_replay: bool = False
     shard: Shard | None = None
     from_shards: Path | None = None
     audit: bool = False

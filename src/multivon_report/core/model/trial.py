@@ -23,7 +23,13 @@ class Purpose(StrEnum):
     STORED = "stored"  # the first pass of an earlier job, from the cache or a saved file
     PROBE = "probe"  # shows the audit which files the app opens
     CONTROL = "control"  # shows whether an evaluator needs the app's state
+    FOLLOW_UP = "follow-up"  # more runs where the first pass leaves doubt
     CONFIRMATION = "confirmation"
+
+    @property
+    def is_rerun(self) -> bool:
+        """Then it must be a new draw, for the app and for its judges."""
+        return self in (Purpose.FOLLOW_UP, Purpose.CONFIRMATION)
 
 
 class Grade(NamedTuple):
@@ -65,6 +71,7 @@ class TrialRequest(NamedTuple):
     purpose: Purpose = Purpose.FIRST_PASS
     retry: bool = False
     regrade: "Trial | None" = None  # the trial whose output is to be graded
+    anew: bool = False  # use no reply that an earlier job bought
 
     @property
     def worker_side(self) -> Side:
@@ -88,6 +95,7 @@ class Trial(NamedTuple):
     retried: frozenset[EvaluatorId | None] = frozenset()  # None stands for the app
     mended: Failure | None = None  # of the first attempt, if a retry has given this output
     output_type: str = ""  # if the app returned something other than text
+    requests: str = ""  # a digest of what the app asked its models
 
     def outcome(self, evaluator: EvaluatorId) -> str:
         if grade := self.grades.get(evaluator):

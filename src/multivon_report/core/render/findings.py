@@ -22,6 +22,11 @@ def sentences(found: Sequence[Finding]) -> str:
 
 def sentence(finding: Finding) -> str:
     match finding:
+        case findings.Regressed(name, _, _, confirmation, by_base, _, fell) if fell:
+            return (
+                f"{quote(name)} regressed{_BY_BASE * by_base}: in follow-up runs it fails more "
+                f"often on {count(fell, 'case')}{words.confirmation(confirmation)}."
+            )
         case findings.Regressed(name, _, _, confirmation, by_base, (fell, total)):
             return (
                 f"{quote(name)} regressed{_BY_BASE * by_base} on {fell} of {count(total, 'case')}"

@@ -70,6 +70,7 @@ def _summary(report: Report) -> list[str]:
         _table(words.TABLE_HEADINGS, rows) if rows else "",
         _bullets(f"{words.quote(r.rule)} → `{r.verdict}`: {r.detail}" for r in report.rules),
         _bullets(f"⚠️ {line}" for line in words.warnings(report)),
+        markdown_sentence(words.reuse(report)),
         f"🔒 **Lock:** {markdown_sentence(words.lock(report))} · {markdown_sentence(source)}",
     ]
 
@@ -172,10 +173,4 @@ def _spend(report: Report) -> list[str]:
         )
         for line in report.spend.lines
     ]
-    shared = report.spend.shared_calls
-    return [
-        _table(("Side", "For", "Model", "Calls", "Cost"), rows) if rows else "",
-        f"Identical judge requests were sent once, which saved {words.count(shared, 'call')}."
-        if shared
-        else "",
-    ]
+    return [_table(("Side", "For", "Model", "Calls", "Cost"), rows) if rows else ""]

@@ -26,6 +26,7 @@ _ROW_STYLES = {
     Status.REGRESSION: "red",
     Status.IMPROVEMENT: "green",
     Status.BROKE: "yellow",
+    Status.FELL: "yellow",
     Status.INCOMPLETE: "yellow",
     Status.NOT_COMPARABLE: "yellow",
 }
@@ -68,6 +69,8 @@ def _parts(report: Report) -> Iterator[RenderableType]:
         yield Text(plain(f"Rule {rule.rule} → {rule.verdict}: {rule.detail}"))
     for warning in words.warnings(report):
         yield Text(plain(f"Note: {warning}"), style="yellow")
+    if reuse := words.reuse(report):
+        yield Text(plain(reuse), style="dim")
     if report.lock_drift is not None:
         yield Text(plain(f"Lock: {words.lock(report)}"))
     if report.staleness:

@@ -18,6 +18,7 @@ _CONFIRMATIONS = {
     Confirmation.REPRODUCED: "reproduced",
     Confirmation.NOT_REPRODUCED: "did not reproduce",
     Confirmation.UNCONFIRMED: "unconfirmed: saved baseline",
+    Confirmation.NOT_RERUN: "not rerun: the verdict was certain",
     Confirmation.FAILED: "could not be rerun",
 }
 
@@ -175,3 +176,19 @@ def warnings(report: Report) -> list[str]:
     if report.paired_count and report.detectable_drop_pp is None:
         lines.append(sensitivity(report))
     return lines
+
+
+def reuse(report: Report) -> str:
+    """How far the change reached, and what was therefore not paid for."""
+    spend, parts = report.spend, []
+    if report.reached_count is not None:
+        cases = count(report.paired_count, "case")
+        parts.append(
+            f"The change altered the model requests of {report.reached_count:,} of {cases}."
+        )
+    kinds = {"app call": spend.replayed_calls, "judge call": spend.shared_calls}
+    if reused := " and ".join(count(calls, kind) for kind, calls in kinds.items() if calls):
+        worth = f", worth {dollars(spend.saved_usd)}" if spend.saved_usd else ""
+        earlier = f"; {spend.stored_calls:,} came from earlier jobs" if spend.stored_calls else ""
+        parts.append(f"Replies were reused for {reused}{worth}{earlier}.")
+    return " ".join(parts)

@@ -31,6 +31,7 @@ def _grades(
 @define
 class Assignment:
     request: TrialRequest
+    first_of_its_case: bool = True  # in this worker
     started: bool = False
     seconds: float = 0.0  # since it started, without the time in our queues
     answered: protocol.Answered | None = None
@@ -68,4 +69,5 @@ class Assignment:
             tools=answered.tools,
             output_type=answered.output_type,
             trace=output["trace"],
+            requests=answered.requests,
         )

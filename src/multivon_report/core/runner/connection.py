@@ -5,7 +5,7 @@ from collections import deque
 from enum import Enum, auto
 
 from multivon_report.core.model.suite import Case, EvaluatorId
-from multivon_report.core.model.trial import Failure, Purpose, Trial, TrialRequest
+from multivon_report.core.model.trial import Failure, Trial, TrialRequest
 from multivon_report.core.runner.assignment import Assignment
 from multivon_report.core.runner.description import Description
 from multivon_report.core.runner.host import Process
@@ -36,6 +36,7 @@ class Connection:
         self.silence = 0.0  # seconds in this state with no trial under way
         self.open: dict[int, Assignment] = {}
         self.answered_cases: set[str] = set()
+        self.spare = False  # started beside a worker that runs, to share its work
         self._numbers = itertools.count()
         self._unstarted = 0
         self._starts: deque[float] = deque()
@@ -74,6 +75,7 @@ class Connection:
     def assign(self, request: TrialRequest) -> None:
         number = next(self._numbers)
         self.open[number] = Assignment(request)
+        self.open[number].first_of_its_case = request.case.key not in self.answered_cases
         self._unstarted += 1
         output: protocol.OutputData | None = None
         if given := request.regrade:
@@ -81,9 +83,10 @@ class Connection:
         else:
             self.answered_cases.add(request.case.key)
         evaluators = list(map(self._evaluators.index, request.evaluators))
-        fresh = request.retry or request.purpose is Purpose.CONFIRMATION
+        fresh = request.retry or request.purpose.is_rerun
+        draw = f"{request.case.key} {request.purpose} {request.run} {request.retry}"
         case = self._reference(request.case)
-        self.process.send(protocol.RunTrial(number, case, evaluators, fresh, output))
+        self.process.send(protocol.RunTrial(number, case, evaluators, fresh, output, draw))
 
     def note(
         self, message: protocol.Started | protocol.Answered | protocol.Graded, now: float

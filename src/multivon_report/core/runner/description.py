@@ -18,6 +18,7 @@ class Description:
     recorded: bool
     traced: bool
     run_calls: int
+    workers: int
 
 
 def read_description(message: protocol.Described, side: Side) -> Description:
@@ -59,4 +60,6 @@ def read_description(message: protocol.Described, side: Side) -> Description:
         cases_hash=message.cases_hash,
         fail_threshold=message.fail_threshold,
     )
-    return Description(suite, message.lanes, message.recorded, message.traced, message.run_calls)
+    return Description(
+        suite, message.lanes, message.recorded, message.traced, message.run_calls, message.workers
+    )

@@ -1,5 +1,6 @@
 """One side's workers. The pool outlives them, since they may hang or die."""
 
+import itertools
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
@@ -14,6 +15,8 @@ from multivon_report.core.runner.assignment import unanswered
 from multivon_report.core.runner.checkout import Checkout
 from multivon_report.core.runner.connection import Connection, State
 from multivon_report.core.runner.description import Description, read_description
+from multivon_report.core.runner.echoes import Echoes, remove_app_caches
+from multivon_report.core.runner.growth import Workload
 from multivon_report.core.runner.host import Event, Exited, Host, Process
 from multivon_report.core.runner.isolation import check_isolation
 from multivon_report.core.runner.traffic.asker import Asker, Peer
@@ -24,6 +27,8 @@ _MOST_RESTARTS = 40
 _MOST_RESTARTS_WITH_NO_ANSWER = 4
 _SHORTEST_LOAD_SECONDS = 60
 _QUIT_SECONDS = 5
+_BLOCK = 64  # cases; a job that stops early has few that only one side has run
+_ECHO = "The app answered from its own cache, so this was no new run. Turn that cache off in evals"
 _COMMAND_TIMEOUTS = 10  # building an index takes far longer than a trial
 
 
@@ -56,6 +61,7 @@ class Pool:
         self._restarts = 0
         self._last_loss: Failure | None = None
         self._ever_answered = False
+        self._workload, self._echoes = Workload(), Echoes()
 
     @property
     def busy(self) -> bool:
@@ -70,6 +76,7 @@ class Pool:
         assert checkout
         process = self._host.start(checkout)
         self.connections[process] = Connection(process)
+        self.connections[process].spare = bool(self.in_state(State.READY))
         sharded = (settings.shard or settings.from_shards) and not self.descriptions
         load = protocol.Load(
             str(checkout.root),
@@ -83,6 +90,8 @@ class Pool:
             str(checkout.packages or ""),
             list(checkout.hidden),
             seed=f"shards of {checkout.commit}" if sharded else "",
+            replay=not settings.no_replay,
+            own_servers=bool(settings.prepare or settings.baseline_setup),
             command=command,
         )
         self.connections[process].enter(State.SETTING_UP if command else State.LOADING, load)
@@ -93,11 +102,19 @@ class Pool:
         self.failed_to_load, self.on_second_try = False, True
 
     def submit(self, requests: Iterable[TrialRequest]) -> None:
-        self._queue += requests
+        self._queue += self._in_order(list(requests))
         for connection in self.in_state(State.READY):
             connection.enter(
                 State.LOADED
             )  # so that an evaluator that failed to prepare tries again
+
+    def _in_order(self, requests: list[TrialRequest]) -> list[TrialRequest]:
+        """The sides start from opposite ends, so that each buys half of the replies they share."""
+        one_by_one = not self.descriptions or self.descriptions[0].workers == 1
+        if self.side is Side.HEAD or one_by_one or self._settings.no_replay:
+            return requests
+        blocks = itertools.groupby(enumerate(requests), lambda r: (r[1].run, r[0] // _BLOCK))
+        return [request for _, block in blocks for _, request in reversed(list(block))]
 
     def feed(self) -> None:
         """Gives the workers as much as they have room for, starting one if there is none."""
@@ -109,7 +126,7 @@ class Pool:
             self._queue, self._deferred = deque(), deque()
         if not (self._queue or self._deferred):
             return
-        if not self.connections:
+        for _ in range(self._processes_wanted() - len(self.connections)):
             self.start_worker()
         for connection in self.in_state(State.LOADED):
             names = (evaluator.name for evaluator in self.descriptions[0].suite.evaluators)
@@ -117,6 +134,12 @@ class Pool:
             connection.enter(State.PREPARING, protocol.Prepare(questions))
         for connection in self.in_state(State.READY):
             self._feed(connection)
+
+    def _processes_wanted(self) -> int:
+        if self._settings.serial or self.files.written or self._echoes.heard or self._restarts:
+            return 1
+        ready = self.in_state(State.READY)
+        return self._workload.processes(self.descriptions[0], len(self._queue)) if ready else 1
 
     def _feed(self, connection: Connection) -> None:
         room = connection.room(self._host.now())
@@ -136,9 +159,9 @@ class Pool:
             self._assign(connection, self._deferred.popleft())
 
     def _used_up(self, connection: Connection, request: TrialRequest) -> bool:
-        """A suite that brings its outputs along has one for each case and load."""
-        recorded = self.descriptions[0].recorded and not request.regrade
-        return recorded and request.case.key in connection.answered_cases
+        """A suite that brings its outputs along, or remembers them, has one a case and load."""
+        once = self.descriptions[0].recorded or (self._echoes.heard and request.purpose.is_rerun)
+        return once and not request.regrade and request.case.key in connection.answered_cases
 
     def _assign(self, connection: Connection, request: TrialRequest) -> None:
         if connection.can_take(request.case):
@@ -150,9 +173,12 @@ class Pool:
     def handle(self, connection: Connection, event: Event) -> None:
         match event:
             case protocol.Started() | protocol.Answered() | protocol.Graded():
-                if trial := connection.note(event, self._host.now()):
-                    self._ever_answered |= not trial.failure
-                    self.finished.append(trial)
+                self._progressed(connection, event)
+            case protocol.Listening():
+                self._workload.must_be_alone = True
+            case protocol.LoadFailed() | Exited() if connection.spare and not connection.open:
+                self._workload.must_be_alone = True  # it may hold a lock
+                self._remove(connection)
             case protocol.Described():
                 self._described(connection, read_description(event, self.side))
             case protocol.Prepared():
@@ -178,8 +204,31 @@ class Pool:
                 number = getattr(event, "trial", None)
                 trial_open = connection.open.get(-1 if number is None else number)
                 confirming = bool(trial_open and trial_open.request.purpose is Purpose.CONFIRMATION)
-                asker = Asker(connection.process, self.side, number, confirming)
-                self._traffic.handle(asker, event)
+                anew = bool(trial_open and trial_open.request.anew)
+                self._traffic.handle(
+                    Asker(connection.process, self.side, number, confirming, anew), event
+                )
+
+    def _progressed(
+        self, connection: Connection, event: protocol.Started | protocol.Answered | protocol.Graded
+    ) -> None:
+        assignment = connection.open.get(event.trial)
+        trial = connection.note(event, self._host.now())
+        if not (trial and assignment and assignment.answered):
+            return
+        request = trial.request
+        self._ever_answered |= not trial.failure
+        if not request.regrade:
+            self._workload.note(assignment.answered)
+            if (
+                self._echoes.is_echo(request.case.key, assignment.answered)
+                and request.purpose.is_rerun
+            ):
+                if not assignment.first_of_its_case:
+                    self._deferred.append(request)  # for a new process
+                    return
+                trial = unanswered(request, Failure(_ECHO))
+        self.finished.append(trial)
 
     def _note_files(self, used: protocol.FilesUsed) -> None:
         graded_with = [name for _, name in used.graded_with]
@@ -191,7 +240,8 @@ class Pool:
             self.fail(problem)
 
     def _described(self, connection: Connection, description: Description) -> None:
-        self.descriptions[1:] = [description]
+        if not connection.spare:
+            self.descriptions[1:] = [description]
         connection.loaded(description)
         if description.suite.evaluator_ids != self.descriptions[0].suite.evaluator_ids:
             self.fail("its evaluators differ from one load to the next")
@@ -266,6 +316,8 @@ class Pool:
         if self.connections.pop(connection.process, None):
             connection.process.kill()
             self._traffic.drop(connection.process)
+            if self._echoes.heard and self.checkout and not self.connections:
+                remove_app_caches(self.checkout.root, self.files)
             self._queue.extendleft(reversed([trial.request for trial in connection.open.values()]))
 
     def fail(self, reason: str) -> None:

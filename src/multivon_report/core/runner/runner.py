@@ -10,6 +10,7 @@ from multivon_report.core.runner.host import Host
 from multivon_report.core.runner.pool import Pool
 from multivon_report.core.runner.traffic.budget import Budget
 from multivon_report.core.runner.traffic.control import Traffic
+from multivon_report.core.runner.traffic.replies import Keeping
 from multivon_report.core.worker import protocol
 
 _TICK_SECONDS = 0.05
@@ -22,11 +23,13 @@ class Runner:
     With --serial, only one pool has a worker alive at a time.
     """
 
-    def __init__(self, host: Host, settings: Settings) -> None:
+    def __init__(self, host: Host, settings: Settings, keeping: Keeping | None = None) -> None:
         self._host, self._settings = host, settings
         shards = settings.shard.count if settings.shard else 1
         self.budget = Budget(settings.max_cost and settings.max_cost / shards)
-        self._traffic = Traffic(settings.max_requests, self.budget, settings.prices, host.now)
+        self._traffic = Traffic(
+            settings.max_requests, self.budget, settings.prices, host.now, keeping, settings.timeout
+        )
         self._pools: dict[tuple[str, Side], Pool] = {}
         self._last_tick = host.now()
 

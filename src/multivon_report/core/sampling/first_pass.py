@@ -34,7 +34,7 @@ def first_pass(
         ]
         # Every case once before any case twice, so that a stop leaves each with something.
         requests += [
-            TrialRequest(plan.path, side, case, run, evaluators)
+            TrialRequest(plan.path, side, case, run, evaluators, anew=not use_stored)
             for run in range(runs)
             for case in lacking
         ]

@@ -19,7 +19,7 @@ from multivon_report.core.render.findings import sentence
 from multivon_report.core.render.words import quote
 from multivon_report.core.runner.traffic.budget import UNOBSERVED
 from multivon_report.core.sampling.first_pass import first_pass
-from multivon_report.core.sampling.follow_up import confirm_alarms
+from multivon_report.core.sampling.follow_up import follow_up as follow_up_runs
 from multivon_report.core.sampling.stored import measure_stored_again
 from multivon_report.core.stages.crossing import grade_across
 from multivon_report.core.stages.prompts import changed_prompts
@@ -59,7 +59,7 @@ def follow_up(
     plan, log, inputs = testbed.plan(), testbed.log, testbed.inputs
     if not (problems or testbed.problems()):
         testbed.sample(measure_stored_again(plan, log))
-    testbed.sample(confirm_alarms(plan, log))
+    testbed.sample(follow_up_runs(testbed.plan(), log))
     problems = [*problems, *testbed.problems()]  # before the scans, whose failure changes nothing
     prompts: tuple[PromptChange, ...] = ()
     if inputs.repo and inputs.source.suite:
@@ -101,8 +101,6 @@ def _notes(testbed: Testbed, spend: Spend) -> Iterator[str]:
             yield sentence(KeyWaits(name.replace("_", "-")))
     if description.run_calls > 1:
         yield "The suite file has several `run` calls. Only the first one reached is gated."
-    if description.traced and (inputs.settings.workers or 1) > 1:
-        yield "A tracer follows one call at a time, so `--workers` was not applied."
     unknown = {line.model for line in spend.lines if line.usd is None}
     if UNOBSERVED in unknown:
         yield "The cost is unknown: the suite makes calls or starts programs that we cannot meter."

@@ -41,7 +41,10 @@ def job_report(inputs: Inputs, measurement: Measurement, judgement: Judgement) -
     else:
         report = verdict_report(judgement, baseline)
         notes = (*map(sentence, inputs.notes), *measurement.notes, *report.notes)
-        report = evolve(report, notes=notes)
+        # Without replay, an agent's later requests differ by chance.
+        replayed = measurement.plan.runnable and not settings.no_replay
+        reached = judgement.evidence.comparison.reached_count if replayed else None
+        report = evolve(report, notes=notes, reached_count=reached)
     label = settings.accept_label or ""
     labelled = label.casefold() in map(str.casefold, inputs.change.labels)
     regressed = any(row.status is Status.REGRESSION for row in report.evaluators)

@@ -11,7 +11,7 @@ from multivon_report.core.analysis.comparison import Comparison
 from multivon_report.core.analysis.conditions import regression_of, reproduced_breaks
 from multivon_report.core.analysis.evidence import Evidence
 from multivon_report.core.analysis.pairing import EvaluatorPair
-from multivon_report.core.analysis.plan import Plan
+from multivon_report.core.analysis.plan import Plan, Ruler
 from multivon_report.core.analysis.scope import Scope, aligned
 from multivon_report.core.model.report import (
     CaseChange,
@@ -59,6 +59,8 @@ def _evaluator_row(evidence: Evidence, pair: EvaluatorPair) -> EvaluatorRow:
         notes.append(count(breaks, "case"))
     elif difference.significant and difference.net > 0:
         status = Status.IMPROVEMENT
+    elif difference.fell and _left_undecided(evidence, ruler):
+        status = Status.FELL
     elif lost:
         status = Status.INCOMPLETE
     else:
@@ -86,6 +88,11 @@ def _evaluator_row(evidence: Evidence, pair: EvaluatorPair) -> EvaluatorRow:
         confirmation=confirmation or Confirmation.NOT_NEEDED,
         note="; ".join(notes),
     )
+
+
+def _left_undecided(evidence: Evidence, ruler: Ruler) -> bool:
+    found = (c for alarm, c in evidence.confirmations.items() if alarm.scope == Scope(ruler))
+    return Confirmation.NOT_RERUN in found
 
 
 def _edit_notes(pair: EvaluatorPair) -> list[str]:

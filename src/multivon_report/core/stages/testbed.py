@@ -18,11 +18,12 @@ from multivon_report.core.model.trial import Purpose
 from multivon_report.core.model.trial_log import TrialLog
 from multivon_report.core.policy.rules import check_names
 from multivon_report.core.redaction.withholding import excerpt
+from multivon_report.core.render.console import warn
 from multivon_report.core.runner.host import Host
 from multivon_report.core.runner.processes import Machine
 from multivon_report.core.runner.runner import Runner
 from multivon_report.core.sampling.sampler import Sampler
-from multivon_report.core.stages.caching import BaselineCache, open_cache
+from multivon_report.core.stages.caching import BaselineCache, open_cache, open_replies
 from multivon_report.core.stages.planning import as_used, draws_anew, former_cases, steady_suite
 from multivon_report.core.stages.resolve import Inputs
 from multivon_report.core.stages.worlds import NoCheckout, Worlds
@@ -31,7 +32,11 @@ from multivon_report.core.worker import protocol
 Progress = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
 """Shows a titled batch of so many trials, and gives the function to call after each."""
 
-_TITLES = {Purpose.PROBE: "Probing", Purpose.CONFIRMATION: "Confirming"}
+_TITLES = {
+    Purpose.PROBE: "Probing",
+    Purpose.FOLLOW_UP: "Following up",
+    Purpose.CONFIRMATION: "Confirming",
+}
 
 
 @contextlib.contextmanager
@@ -44,6 +49,10 @@ def open_testbed(inputs: Inputs, progress: Progress) -> Iterator["Testbed"]:
             testbed.runner.stop()
         finally:
             testbed.runner.kill()
+            if testbed.keeping:
+                testbed.keeping.store.close()
+                if trouble := testbed.keeping.store.trouble:
+                    warn(f"{trouble} Delete the file, or choose another --cache-dir.")
 
 
 class Testbed:
@@ -58,7 +67,8 @@ class Testbed:
         progress: Progress,
     ) -> None:
         self.inputs, self.worlds, self.cache, self._progress = inputs, worlds, cache, progress
-        self.runner = Runner(host, inputs.settings)
+        self.keeping = open_replies(inputs, worlds, self._files_used)
+        self.runner = Runner(host, inputs.settings, self.keeping)
         self.pools = {side: self.runner.add_pool(inputs.suite_path, side) for side in Side}
         self.head, self.base = self.pools[Side.HEAD], self.pools[Side.BASELINE]
         source = inputs.source
@@ -172,6 +182,10 @@ class Testbed:
         if build and not self.base.failure:
             self._stop_for(build.stale_artefact() or build.overwritten())
 
+    def _files_used(self) -> FileUse:
+        cached = self.stored.suite.files if self.stored and self._runnable else FileUse()
+        return self.head.files | self.base.files | cached
+
     def _check_files(self) -> None:
         if self._files_checked != (files := (self.head.files, self.base.files)):
             self._files_checked = head, base = files
@@ -219,6 +233,7 @@ class Testbed:
             self._former,
             self._redrawn,
             frozenset(self.uncrossable),
+            self.runner.budget.stored_calls > 0,
         )
 
     def sample(self, sampler: Sampler) -> None:

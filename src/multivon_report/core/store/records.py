@@ -47,6 +47,7 @@ class TrialRecord:
     cost: float | None = None
     latency_ms: float | None = None
     usage: Usage | None = None
+    requests: str = ""
     tools: tuple[str, ...] = ()
 
 
@@ -155,6 +156,7 @@ def _trial(request: TrialRequest, record: TrialRecord, reasons: tuple[str, ...])
         record.usage,
         record.tools,
         raw=False,
+        requests=record.requests,
         mended=record.mended,
         output_type=record.output_type,
     )

@@ -134,6 +134,8 @@ def _trials_data(trials: Sequence[Trial], ids: Sequence[EvaluatorId]) -> list[Da
             row["latency_ms"] = round(trial.latency_ms, 2)
         if trial.usage:
             row["usage"] = trial.usage
+        if trial.requests:
+            row["requests"] = trial.requests
         if trial.failure:
             row |= {"error": trial.failure.text, "crashed": trial.failure.crashed}
             row |= {"unfit": True} if trial.failure.unfit else {}

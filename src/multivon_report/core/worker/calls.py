@@ -20,6 +20,8 @@ from .packing import pack, unpack
 from .protocol import OutputData
 from .step import Step
 
+TIMED = (Latency, MaxLatency)  # the evaluators that grade how long the app took
+
 
 @dataclasses.dataclass
 class Output:
@@ -100,7 +102,8 @@ class Caller:
                 output.value = self._settle(
                     self._with_case(case) if self._with_case else self._model(case.input)
                 )
-            output.latency_ms = (time.perf_counter() - started - step.queued_seconds) * 1000
+            seconds = time.perf_counter() - started - step.queued_seconds + step.replayed_seconds
+            output.latency_ms = seconds * 1000
             if tracer and (trace := tracer.get_trace()):
                 output.case = dataclasses.replace(case, agent_trace=trace)
         except BaseException as error:
@@ -116,7 +119,7 @@ class Caller:
         evaluate = evaluator.evaluate
         if self._loaded.loop and _has_own_async(evaluator):
             evaluate = evaluator.aevaluate
-        if isinstance(evaluator, (Latency, MaxLatency)):
+        if isinstance(evaluator, TIMED):
             if output.latency_ms is None:
                 return Result("S", "No latency was recorded")
             evaluate = functools.partial(evaluate, latency_ms=output.latency_ms)

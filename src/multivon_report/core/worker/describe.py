@@ -17,7 +17,7 @@ from .protocol import Described
 _RUN_METHODS = ("run_async", "run_on_cases", "run_with_")
 
 
-def describe_suite(loaded: LoadedSuite, tree: Tree, suite_file: str, lanes: int) -> Described:
+def describe_suite(loaded: LoadedSuite, tree: Tree, suite_file: str, workers: int) -> Described:
     recorded = loaded.recorded is not None
     return Described(
         name=str(loaded.suite.name),
@@ -26,7 +26,9 @@ def describe_suite(loaded: LoadedSuite, tree: Tree, suite_file: str, lanes: int)
         cases_hash=engine_private.cases_hash(loaded.cases),
         evaluators=describe_evaluators(loaded.suite.evaluators, loaded.model, tree),
         runs=loaded.runs,
-        lanes=lanes,
+        # A tracer has one trace, so it can follow only one call at a time.
+        lanes=1 if loaded.tracer else workers,
+        workers=1 if loaded.evaluator_concurrency and loaded.tracer else workers,
         recorded=recorded,
         traced=loaded.tracer is not None,
         run_calls=_count_run_calls(suite_file),

@@ -27,6 +27,18 @@ _WITH_A_MODEL = re.compile(
 _QUESTION_FIELDS = {"messages", "message", "input", "prompt", "texts", "query", "contents"}
 _NOT_CONTENT = {"model", "role", "type", "tools", "tool_choice", "response_format", "metadata"}
 _CONTENT_FIELDS = {*_QUESTION_FIELDS, "system", "instructions", "systemInstruction", "inputText"}
+_PUBLIC = re.compile(
+    r"(^|\.)(api\.(openai|anthropic|groq|cohere|deepseek)\.com|api\.(mistral|x|fireworks)\.ai"
+    r"|api\.together\.(xyz|ai)|openrouter\.ai|generativelanguage\.googleapis\.com"
+    r"|bedrock-runtime\.[\w-]+\.amazonaws\.com)$"
+)
+_SERVER_SIDE_FIELDS = (
+    *("previous_response_id", "previous_interaction_id", "conversation", "conversation_id"),
+    *("background", "store", "container", "cachedContent", "prompt_id", "promptVariables"),
+    *("mcp_servers", "web_search_options", "search_parameters", "data_sources", "plugins"),
+    "connectors",
+)
+_SERVER_SIDE_MODEL = re.compile(r"search|sonar|:online|compound|@preset/|:prompt/")
 
 
 class ModelCall(NamedTuple):
@@ -80,3 +92,26 @@ def asking_for_usage(call: ModelCall) -> bytes | None:
     if not hides or not isinstance(options, dict) or options.get("include_usage"):
         return None
     return json.dumps({**call.body, "stream_options": {**options, "include_usage": True}}).encode()
+
+
+def is_public(url: str) -> bool:
+    """Whether a public provider serves it, which no change to a repository can alter."""
+    return bool(_PUBLIC.search(urlsplit(url).hostname or ""))
+
+
+def has_server_side_effects(call: ModelCall) -> bool:
+    """Whether the reply depends on more than the request, or the request does more than ask."""
+    tools = call.body.get("tools")
+    if not all(map(_runs_in_the_app, tools if isinstance(tools, list) else ())):
+        return True
+    stored_prompt = isinstance(call.body.get("prompt"), dict)
+    named = _SERVER_SIDE_MODEL.search(call.model)
+    return stored_prompt or bool(named) or any(map(call.body.get, _SERVER_SIDE_FIELDS))
+
+
+def _runs_in_the_app(tool: Any) -> bool:
+    if not isinstance(tool, dict):
+        return False
+    if "type" in tool:
+        return tool["type"] in ("function", "custom")
+    return bool({"name", "functionDeclarations", "function_declarations"} & tool.keys())

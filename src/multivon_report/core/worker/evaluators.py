@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
+import inspect
+import os
 from collections import defaultdict
 from typing import Any
 
@@ -84,12 +86,18 @@ class _Parts(Encoder):
         self.found_model |= value is self._model and value is not None
         return super().encode(value, depth)
 
+    def _is_a_library(self, value: Any) -> bool:
+        return inspect.ismodule(value) and not self._tree.relative(
+            getattr(value, "__file__", None) or os.sep
+        )
+
     def _follows(self, name: str, value: Any) -> bool:
         if name == "__class__":  # of super(), and already covered
             return False
         if (identity := hash((name, id(value)))) not in self.reached and not name.startswith("__"):
             self.reached.add(identity)
-            shared = self._in_shared_part or identity in self._app_globals
+            both_use = identity in self._app_globals and not self._is_a_library(value)
+            shared = self._in_shared_part or both_use
             self._waiting.append((shared, f"use of {name}", value))
         return False
 

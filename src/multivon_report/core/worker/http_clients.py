@@ -26,12 +26,13 @@ def _patch_httpx(meter: Meter, http: Any) -> None:
 
     def explain(error: BaseException) -> NoReply:
         unsent = (http.ConnectError, http.ConnectTimeout, http.PoolTimeout, http.LocalProtocolError)
-        return NoReply(f"{type(error).__name__}: {error}", not isinstance(error, unsent))
+        text = f"{type(error).__name__}: {error}"
+        return NoReply(text, not isinstance(error, unsent), isinstance(error, http.ReadTimeout))
 
     def ours(client: Any, request: Any) -> Request:
         body = request.read() if isinstance(request.stream, http.ByteStream) else b""
         direct = type(client._transport_for_url(request.url)) in stock_transports
-        timeout = request.extensions.get("timeout")
+        timeout = request.extensions.get("timeout", {}).get("read")
         return Request(str(request.url), unframed(request.headers), body, timeout, direct)
 
     def theirs(wanted: Request, seen: Request, original: Any) -> Any:

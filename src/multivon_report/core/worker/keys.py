@@ -12,7 +12,7 @@ from .on_import import on_import
 from .step import current_step, steps_behind
 
 _PROVIDERS = "OPENAI AZURE_OPENAI AZURE ANTHROPIC GOOGLE GEMINI OPENROUTER MISTRAL GROQ CO TOGETHER"
-_KEY_NAMES = {f"{provider}_API_KEY" for provider in f"{_PROVIDERS} DEEPSEEK XAI".split()}
+KEY_NAMES = {f"{provider}_API_KEY" for provider in f"{_PROVIDERS} DEEPSEEK XAI".split()}
 _ABOUT_A_KEY = re.compile("api_key|credentials|authentication", re.IGNORECASE)
 
 failed_at_load: list[str] = []  # a client that could not be made, which every trial then lacks
@@ -22,7 +22,7 @@ def watch_keys() -> None:
     look_up = type(os.environ).__getitem__
 
     def noting_lookup(environment: Any, name: Any) -> Any:
-        if name in _KEY_NAMES and (step := current_step.get()) and step.role == "model":
+        if name in KEY_NAMES and (step := current_step.get()) and step.role == "model":
             try:
                 empty = not look_up(environment, name).strip()
             except KeyError:

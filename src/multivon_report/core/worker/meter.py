@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Generator
 from concurrent.futures import Future
 from typing import Any
@@ -11,6 +12,7 @@ from urllib.parse import parse_qs, urlsplit
 from . import protocol, replies
 from .channel import Channel
 from .endpoints import ModelCall, asking_for_usage, model_call
+from .replay import Buying, Purchase, Replayer
 from .replies import CallFailure
 from .step import Attempt, Step, steps_behind
 from .wire import NoReply, Reply, Request
@@ -26,8 +28,8 @@ Explain = Callable[[BaseException], NoReply]
 class Meter:
     """Stands between the HTTP libraries and the network. `http_clients.py` puts it there."""
 
-    def __init__(self, channel: Channel) -> None:
-        self._channel = channel
+    def __init__(self, channel: Channel, replayer: Replayer | None = None) -> None:
+        self._channel, self._replayer = channel, replayer
         self._credentials: set[str] = set()
         self.idle_role: protocol.Role = "setup"  # of calls outside any step
 
@@ -56,15 +58,20 @@ class Meter:
         steps, attempt = steps_behind(call) or [Step(self.idle_role)], Attempt(call)
         for step in steps:
             step.attempts.append(attempt)
+        buy = self._buy(request, attempt, steps, explain)
+        if self._replayer and len(steps) == 1:
+            buy = self._replayer.replay_or_buy(request, call, steps[0], buy)
         try:
-            return (yield from self._buy(request, attempt, steps, explain))
+            purchase = yield from buy
         except BaseException as error:
             attempt.end(CallFailure(explain(error).text, outage=True))
             raise
+        attempt.end(attempt.failure)
+        return purchase.reply
 
     def _buy(
         self, request: Request, attempt: Attempt, steps: list[Step], explain: Explain
-    ) -> Exchange:
+    ) -> Buying:
         """Streams are read to their end, so that none holds a slot or hides its usage."""
         call, channel = attempt.call, self._channel
         with_usage = asking_for_usage(call)
@@ -72,25 +79,30 @@ class Meter:
         for _ in range(_MOST_ATTEMPTS):
             grant = yield from self._acquire(call, steps)
             if grant.refused:
-                attempt.end(CallFailure(grant.refused, outage=True))
+                attempt.failure = CallFailure(grant.refused, outage=True)
                 # A 400 is the one status that neither the SDKs nor the engine retry.
                 refusal = b'{"error": {"message": "multivon-report stopped this request"}}'
-                return Reply(400, {"content-type": "application/json"}, refusal)
+                return Purchase(Reply(400, {"content-type": "application/json"}, refusal))
+            sent = time.perf_counter()
             try:
                 reply: Reply = yield outgoing
             except BaseException as error:
-                text, arrived = explain(error)
+                text, arrived, timed_out = explain(error)
                 # The app's own cancelling says nothing about the provider's health.
                 outage = text if isinstance(error, Exception) else ""
-                channel.ask(protocol.Release(channel.new_id(), grant.id, None, outage, arrived))
+                lost = protocol.Release(channel.new_id(), grant.id, None, outage, arrived)
+                lost.timed_out = timed_out
+                channel.ask(lost)
                 for step in steps:
                     step.charge(None if arrived else 0.0)
                 raise
+            seconds = time.perf_counter() - sent
             failure = replies.failure_of(call.model, reply)
             outage = failure.text if failure and failure.outage else ""
             release = protocol.Release(channel.new_id(), grant.id, reply.status, outage)
             release.refused = bool(failure and not outage)
             release.retry_after = replies.retry_after(reply.headers)
+            release.pause, release.timeout = replies.pause_asked(reply.headers), request.timeout
             release.billing = replies.billing(reply)
             with steps[0].queued():
                 bill: protocol.Receipt = yield channel.ask(release)
@@ -100,10 +112,11 @@ class Meter:
                 outgoing = request  # this server may not know stream_options
             elif not (reply.status == 429 and outage):
                 break
-        attempt.end(failure)
-        if outgoing is request:
-            return reply
-        return reply._replace(content=replies.without_usage_event(reply.content))
+        attempt.failure = failure
+        if outgoing is not request:
+            reply = reply._replace(content=replies.without_usage_event(reply.content))
+        price = (bill.usd, bill.input_tokens, bill.output_tokens)
+        return Purchase(reply, *price, sent - steps[0].started, seconds, sound=not failure)
 
     def _acquire(
         self, call: ModelCall, steps: list[Step]

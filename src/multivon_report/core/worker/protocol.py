@@ -11,6 +11,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict, get_args
 
 Role = Literal["setup", "model", "judge"]
+# Whom a request goes to: a public provider, another host, or one that the side may have started.
+Server = Literal["public", "private", "own"]
 WITHHELD = "[withheld: did not pass a PII evaluator]"
 ANY_FILE = "*"  # what an evaluator may have read, if it started a program
 
@@ -65,6 +67,8 @@ class Load:
     packages: str = ""  # a folder that comes before site-packages
     hidden: list[str] = field(default_factory=list)  # modules that this side does not have
     seed: str = ""  # for `random` while the suite loads, so that all shards draw the same cases
+    replay: bool = True
+    own_servers: bool = False  # a command of this side's has run, and may have started one
     command: str = ""  # run this in a shell and exit with its status, instead of loading
 
 
@@ -82,8 +86,9 @@ class RunTrial:
     trial: int
     case: int | str  # a position, or a packed case
     evaluators: list[int]
-    fresh: bool = False  # share no reply
+    fresh: bool = False  # a judge's reply is shared only within the draw
     output: OutputData | None = None  # grade this, and do not call the app
+    draw: str = ""  # names this run of this case, alike on both sides and in every job
 
 
 @dataclass
@@ -142,6 +147,7 @@ class Described:
     traced: bool
     run_calls: int
     fail_threshold: float | None = None
+    workers: int = 1  # calls at a time that the suite allows, over all of a side's processes
 
 
 @dataclass
@@ -173,6 +179,9 @@ class Answered:
     input_tokens: int = 0
     output_tokens: int = 0
     output_type: str = ""  # unless it is text
+    requests: str = ""  # a digest of what the app asked its models
+    worked: bool = False  # the app used the network or drew a random number
+    cpu_seconds: float = 0.0
 
 
 @dataclass
@@ -195,6 +204,11 @@ class FilesUsed:
     head_modules: list[str] = field(default_factory=list)  # taken from the user's own checkout
     head_files: list[str] = field(default_factory=list)
     installed_copies: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Listening:
+    """The app holds a port."""
 
 
 @dataclass
@@ -245,6 +259,9 @@ class Release:
     retry_after: float | None = None
     billing: dict[str, Any] = field(default_factory=dict)
     refused: bool = False  # it failed, and the request is at fault
+    timed_out: bool = False
+    timeout: float | None = None  # the client's own, in seconds
+    pause: float = 0.0  # the provider says that its rate limit is used up for so long
 
 
 @dataclass
@@ -261,6 +278,8 @@ class Claim:
     id: int
     trial: int | None
     key: str
+    role: Role = "judge"
+    server: Server = "own"
 
 
 @dataclass
@@ -299,7 +318,9 @@ Task = Load | Prepare | RunTrial | Scan | Quit
 ToWorker = Task | Answer
 Question = Acquire | Release | Claim
 AboutTraffic = Question | Cancel | Offer | Forget | Keyless | Unobserved
-AboutSuite = Described | LoadFailed | Prepared | FilesUsed | Secrets | Scanned | Finished
+AboutSuite = (
+    Described | LoadFailed | Prepared | FilesUsed | Listening | Secrets | Scanned | Finished
+)
 FromWorker = AboutSuite | Started | Answered | Graded | AboutTraffic
 
 _MARK = b'["multivon",'

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import datetime
 import email.utils
 import re
 import time
@@ -12,6 +13,7 @@ from typing import Any, NamedTuple
 from .wire import Reply, json_object
 
 _EVENT_END = re.compile(rb"(?<=\n\n)|(?<=\r\n\r\n)")
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 _BAD_REQUEST = {400, 404, 405, 413, 414, 415, 422}
 # Anthropic and Gemini answer these with a 400, though no request would have been right.
 _ACCOUNT = re.compile(
@@ -115,3 +117,21 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
     with contextlib.suppress(KeyError, ValueError):
         return email.utils.parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time()
     return None
+
+
+def pause_asked(headers: Mapping[str, str]) -> float:
+    """Seconds until a rate limit that this reply has all but used up is back."""
+    pauses = [0.0]
+    for name in (name for name in headers if "ratelimit" in name and "remaining" in name):
+        with contextlib.suppress(KeyError, ValueError):
+            limit = float(headers.get(name.replace("remaining", "limit"), 0))
+            if 0 <= float(headers[name]) <= limit / 100:
+                pauses.append(_seconds_until(headers[name.replace("remaining", "reset")]))
+    return max(pauses)
+
+
+def _seconds_until(reset: str) -> float:
+    """OpenAI writes a span such as 1m30s, and Anthropic a date."""
+    if spans := re.findall(r"([\d.]+)(ms|s|m|h)", reset):
+        return sum(float(number) * _SECONDS[unit] for number, unit in spans)
+    return datetime.datetime.fromisoformat(reset.replace("Z", "+00:00")).timestamp() - time.time()

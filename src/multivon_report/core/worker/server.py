@@ -19,6 +19,7 @@ from .keys import watch_keys
 from .loading import LoadedSuite
 from .meter import Meter
 from .paths import Tree
+from .replay import Replayer
 from .sharing import share_judge_calls
 from .step import Step, carry_steps_into_pools
 from .trials import TrialMaker
@@ -33,25 +34,33 @@ class Server:
 
     def __init__(self, channel: Channel, load: protocol.Load, tree: Tree, watch: Watch) -> None:
         self._channel, self._load, self._tree, self._watch = channel, load, tree, watch
-        self._meter = Meter(channel)
+        self._replayer = Replayer(channel, watch, load.replay)
+        self._meter = Meter(channel, self._replayer)
+        watch.may_serve |= load.own_servers
+        watch.on_listening(lambda: channel.send(protocol.Listening()) if channel.usable else None)
         self._prepared: set[int] = set()
         http_clients.install(self._meter)
         carry_steps_into_pools()
         watch_keys()
         engine_private.bypass_judge_cache()
         engine_private.reuse_http_clients()
-        share_judge_calls(channel)
+        share_judge_calls(channel, self._replayer)
 
     def serve(self, loaded: LoadedSuite) -> None:
         if self._load.seed:
             random.seed()
-        # A tracer has one trace, so it can follow only one call at a time.
-        lanes = 1 if loaded.tracer else self._load.workers or loaded.workers or _DEFAULT_WORKERS
+        workers = self._load.workers or loaded.workers or _DEFAULT_WORKERS
         try:
             with self._watch.paused():
-                described = describe_suite(loaded, self._tree, self._load.suite, lanes)
+                described = describe_suite(loaded, self._tree, self._load.suite, workers)
             trials = TrialMaker(
-                self._channel, self._watch, self._tree, loaded, self._load, described
+                self._channel,
+                self._watch,
+                self._tree,
+                self._replayer,
+                loaded,
+                self._load,
+                described,
             )
         except Exception as error:  # the script around us might swallow it
             self._channel.send(protocol.LoadFailed(error_text(error)))
@@ -61,7 +70,7 @@ class Server:
             self._channel.send(files)
         self._channel.send(described)
         self._meter.idle_role = "model"
-        for _ in range(lanes - 1):
+        for _ in range(described.lanes - 1):
             threading.Thread(target=self._lane, args=(loaded, trials), daemon=True).start()
         # With one worker the model stays on the script's thread, as under the engine.
         self._lane(loaded, trials)

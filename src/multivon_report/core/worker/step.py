@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import json
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -12,6 +13,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from .endpoints import ModelCall
+from .fingerprint import digest
 from .protocol import Role
 from .replies import CallFailure
 
@@ -48,10 +50,12 @@ class Step:
         trial: int | None = None,
         fresh: bool = False,
         evaluator: int | None = None,
+        draw: str = "",
     ) -> None:
         self.role: Role = role
         self.trial = trial
-        self.fresh = fresh  # share nothing
+        self.fresh = fresh  # a judge's reply is shared only within the draw
+        self.draw = draw  # empty if nothing may be replayed
         self.evaluator = evaluator  # its position
         self.input = ""  # the case's
         self.attempts: list[Attempt] = []
@@ -62,6 +66,9 @@ class Step:
         self.reached_out = False
         self.bypassed_meter = False
         self.shared_keys: list[str] = []
+        self.replay_keys: set[str] = set()  # one for each call under way or answered
+        self.replayed: list[tuple[float, float]] = []  # each such call's start and length
+        self.started = time.perf_counter()
         self.queued_seconds = 0.0
         self.running = False
         self._waiting = 0
@@ -74,6 +81,21 @@ class Step:
     @property
     def usd(self) -> float | None:
         return None if self.unobserved else self.cost
+
+    @property
+    def replayed_seconds(self) -> float:
+        """How long its replayed calls once took. Those that overlap count once."""
+        total = reached = 0.0
+        for start, seconds in sorted(self.replayed):
+            total += max(0.0, start + seconds - max(start, reached))
+            reached = max(reached, start + seconds)
+        return total
+
+    @property
+    def asked(self) -> str:
+        """A short digest of its requests, in any order."""
+        asked = {json.dumps([a.call.path, a.call.body], sort_keys=True) for a in self.attempts}
+        return digest(sorted(asked))[:12] if asked else ""
 
     def failure(self) -> CallFailure | None:
         """The last call that failed and was not mended, whatever the app made of that."""
@@ -113,6 +135,7 @@ class Step:
 
     def __enter__(self) -> Step:
         self._token, self.running = current_step.set(self), True
+        self.started = time.perf_counter()
         if self.role == "model":
             _in_the_app.add(self)
         return self

@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import contextlib
+import random
 import re
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 
 from multivon_eval import EvalCase
 
 from . import protocol
-from .calls import Caller, Output, Result, error_text
+from .calls import TIMED, Caller, Output, Result, error_text
 from .cases import unpack_case
 from .channel import Channel
 from .evaluators import is_built_in, is_judge
 from .loading import LoadedSuite
 from .paths import Tree
 from .personal_data import cleared, pii_evaluators
+from .replay import Replayer
 from .step import Step
 from .watch import Watch
 
@@ -34,6 +37,7 @@ class TrialMaker:
         channel: Channel,
         watch: Watch,
         tree: Tree,
+        replayer: Replayer,
         loaded: LoadedSuite,
         load: protocol.Load,
         described: protocol.Described,
@@ -43,6 +47,8 @@ class TrialMaker:
         self._caller = Caller(loaded)
         self._evaluators = evaluators = loaded.suite.evaluators
         self._quick = [is_built_in(ev) and not is_judge(ev) for ev in evaluators]
+        self._replayer = replayer
+        replayer.in_real_time = any(isinstance(ev, TIMED) for ev in evaluators)
         self._pii = pii_evaluators(evaluators)
         # These call the app, or run its code, and the app has only so many callers at a time.
         self._in_lane = {
@@ -67,8 +73,13 @@ class TrialMaker:
         if judged:
             self._room.acquire()
         self._channel.send(protocol.Started(order.trial))
-        step = Step("model", order.trial)
+        step = Step("model", order.trial, draw=order.draw)
+        dice, cpu_before = random.getstate(), time.thread_time()
         output = self._output(order, step)
+        worked = bool(step.attempts) or step.reached_out or dice != random.getstate()
+        cpu_seconds = time.thread_time() - cpu_before
+        if not output.error:
+            self._replayer.note_answered(step)
         self._report_unobserved(step)
         wanted = [] if output.error else order.evaluators
         slow = [index for index in wanted if not self._quick[index]]
@@ -87,6 +98,9 @@ class TrialMaker:
                 step.input_tokens,
                 step.output_tokens,
                 output.kind,
+                step.asked,
+                worked,
+                cpu_seconds,
             )
         )
         if judged:
@@ -142,7 +156,7 @@ class TrialMaker:
         wait([pooled[index] for index in custom if index in pooled])
 
     def _grade(self, index: int, output: Output, order: protocol.RunTrial) -> protocol.GradeData:
-        step = Step("judge", order.trial, order.fresh, index)
+        step = Step("judge", order.trial, order.fresh, index, order.draw)
         if index in self.unprepared:
             result = Result("E", self.unprepared[index], outage=True)
         else:

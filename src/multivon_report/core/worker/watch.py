@@ -6,8 +6,10 @@ import contextlib
 import functools
 import os
 import re
+import socket
 import sys
 import threading
+import traceback
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -20,6 +22,8 @@ _PROVIDER_REQUEST = re.compile(
 )
 _PROGRAMS = {"subprocess.Popen", "os.system", "os.posix_spawn", "os.fork"}
 _OUTSIDE_WORK = {*_PROGRAMS, "socket.connect", "http.client.send"}
+_STARTERS = {"subprocess", "os", "asyncio", (__package__ or "").partition(".")[0]}
+_NEVER_SERVE = {"platform", "ctypes", "uuid", "multivon_eval"}  # they run uname, git and the like
 _FILE_EVENTS = {"open", "os.listdir", "os.scandir", "os.mkdir", "sqlite3.connect"}
 
 
@@ -39,6 +43,7 @@ class Watch:
         self._paused = False
         self._reporting = threading.Lock()
         self._stat = os.stat
+        self.may_serve = False  # it has opened a port, or started a program that may have
         sys.addaudithook(self._observe)
         for name in ("stat", "lstat", "access"):  # os.path.exists raises no audit event
             setattr(os, name, self._noting(getattr(os, name)))
@@ -76,6 +81,17 @@ class Watch:
                 )
         return files if any(vars(files).values()) else None
 
+    def on_listening(self, report: Callable[[], None]) -> None:
+        """Listening raises no audit event, and libraries bind a socket merely to test IPv6."""
+        listen = socket.socket.listen
+
+        def noting_listen(*args: Any) -> None:
+            self.may_serve = True
+            report()
+            listen(*args)
+
+        socket.socket.listen = noting_listen  # type: ignore[method-assign]
+
     def remove_empty_folders(self) -> None:
         """Suites make folders for the reports that we keep them from writing."""
         for folder in reversed(self._made):
@@ -100,7 +116,10 @@ class Watch:
         if event in _FILE_EVENTS:
             if isinstance(args[0], (str, bytes, os.PathLike)):
                 self._note_event(event, args)
-        elif event in _OUTSIDE_WORK and (step := current_step.get()):
+            return
+        if event in _PROGRAMS:
+            self.may_serve |= _starting_package() not in _NEVER_SERVE
+        if event in _OUTSIDE_WORK and (step := current_step.get()):
             step.reached_out = True
             if event == "http.client.send" and isinstance(args[1], bytes):
                 step.bypassed_meter |= bool(_PROVIDER_REQUEST.match(args[1]))
@@ -140,3 +159,11 @@ class Watch:
             self._seen.add(use)
             self._news.append(use)
         return new
+
+
+def _starting_package() -> str:
+    """Whose code is starting a program."""
+    names = (
+        frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe())
+    )
+    return next((top for name in names if (top := name.partition(".")[0]) not in _STARTERS), "")

@@ -17,7 +17,7 @@ class Request(NamedTuple):
     url: str
     headers: Mapping[str, str]
     body: bytes  # empty if it is a stream or a form
-    timeout: object = None  # the client's own
+    timeout: float | None = None  # seconds that the client waits for the reply
     direct: bool = True  # no code of the app's comes between here and the network
 
 
@@ -32,6 +32,7 @@ class NoReply(NamedTuple):
 
     text: str
     arrived: bool  # whether the provider may have seen the request
+    timed_out: bool = False
 
 
 def unframed(headers: Mapping[str, str]) -> dict[str, str]:

@@ -60,7 +60,7 @@ class Event:
             base = before or next(iter(repo.parents("HEAD")), "")
             return Change(base_commit=base, on_default_branch=on_default)
         if on_default or not self.ref.startswith("refs/heads/"):
-            return Change(on_default_branch=on_default)
+            return Change(on_default_branch=on_default, scheduled=self.name == "schedule")
         return Change(base_branch=f"origin/{default}" if default else "")
 
     def _pull_request_base(self, repo: Repo) -> str:

@@ -32,8 +32,9 @@ def pipeline_change(env: Mapping[str, str], repo: Repo | None) -> Change:
     if on_default and env["CI_PIPELINE_SOURCE"] == "push" and repo:
         base = commit("CI_COMMIT_BEFORE_SHA") or next(iter(repo.parents("HEAD")), "")
         return Change(base_commit=base, on_default_branch=True)
-    if on_default or env.get("CI_COMMIT_TAG") or env["CI_PIPELINE_SOURCE"] == "schedule":
-        return Change(on_default_branch=on_default)
+    scheduled = env["CI_PIPELINE_SOURCE"] == "schedule"
+    if on_default or env.get("CI_COMMIT_TAG") or scheduled:
+        return Change(on_default_branch=on_default, scheduled=scheduled)
     return against(commit("CI_COMMIT_DEFAULT_BRANCH_BASE_SHA"), default)
 
 

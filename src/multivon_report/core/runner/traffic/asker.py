@@ -15,3 +15,4 @@ class Asker(NamedTuple):
     side: Side
     trial: int | None = None
     confirming: bool = False
+    anew: bool = False  # it must not get a reply that an earlier job bought

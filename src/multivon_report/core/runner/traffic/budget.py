@@ -14,7 +14,8 @@ class Budget:
         self._cap = cap
         self._lines: dict[tuple[str, str, str, bool], tuple[int, float]] = {}
         self._known_usd = 0.0
-        self.shared_calls = 0
+        self.shared_calls = self.replayed_calls = self.stored_calls = 0
+        self._saved_usd = 0.0
         self.stop: Finding | None = None
 
     def allows_request(self) -> bool:
@@ -28,6 +29,11 @@ class Budget:
         self._lines[key] = (calls + line.calls, usd + (line.usd or 0.0))
         self._known_usd += line.usd or 0.0
 
+    def record_reuse(self, by_judge: bool, usd: float | None) -> None:
+        self.shared_calls += by_judge
+        self.replayed_calls += not by_judge
+        self._saved_usd += usd or 0.0
+
     def note_unpriced(self, role: str, model: str | None) -> None:
         """A cap cannot be kept if calls have no price."""
         if self._cap is not None:
@@ -37,10 +43,14 @@ class Budget:
         for line in spend.lines:
             self.record(line)
         self.shared_calls += spend.shared_calls
+        self.replayed_calls += spend.replayed_calls
+        self.stored_calls += spend.stored_calls
+        self._saved_usd += spend.saved_usd
 
     def spend(self) -> Spend:
         lines = (
             SpendLine(side, purpose, model, calls, usd if priced else None)
             for (side, purpose, model, priced), (calls, usd) in sorted(self._lines.items())
         )
-        return Spend(tuple(lines), self.shared_calls)
+        reused = (self.shared_calls, self.replayed_calls, self.stored_calls)
+        return Spend(tuple(lines), *reused, self._saved_usd)

@@ -1,5 +1,6 @@
 """Answers every worker's requests for a slot or a shared reply, and keeps the budget."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 
@@ -10,7 +11,7 @@ from multivon_report.core.model.trial import Usage
 from multivon_report.core.runner.traffic.asker import Asker, Peer
 from multivon_report.core.runner.traffic.budget import UNOBSERVED, Budget
 from multivon_report.core.runner.traffic.prices import price_call
-from multivon_report.core.runner.traffic.replies import SharedReplies
+from multivon_report.core.runner.traffic.replies import Keeping, SharedReplies
 from multivon_report.core.runner.traffic.slots import Call, Slots
 from multivon_report.core.runner.traffic.throttle import Health
 from multivon_report.core.worker import protocol
@@ -27,11 +28,14 @@ class Traffic:
         budget: Budget,
         prices: Mapping[str, Price],
         clock: Callable[[], float],
+        keeping: Keeping | None = None,
+        timeout: float = math.inf,
     ) -> None:
         self.budget, self._prices, self._clock = budget, prices, clock
         self.halted = ""
         self._slots = Slots(max_requests)
-        self._replies = SharedReplies(budget)
+        self._replies = SharedReplies(budget, keeping)
+        self._timeout = timeout
         self._health: dict[tuple[Side, str, str], Health] = defaultdict(Health)
         self._unanswered_since: dict[tuple[Peer, int | None], float] = {}
         self._judge_outages: dict[Side, str] = {}
@@ -115,6 +119,9 @@ class Traffic:
             self._unanswered_since.pop((call.asker.worker, call.asker.trial), None)
         if status == 429 and result.failure:
             throttle.rate_limited(call.granted_at, now, result.retry_after)
+        if result.timed_out:
+            throttle.timed_out(call.granted_at, now)
+        throttle.pause_for(result.pause, now)
         if status is None and result.arrived:
             self._record_lost_reply(call)
             return Usage(1, None)
@@ -122,7 +129,7 @@ class Traffic:
         if status is None or status >= 300 or (failed and "usage" not in result.billing):
             return Usage()
         if not failed:
-            throttle.succeeded()
+            throttle.answered(call.granted_at, now, min(result.timeout or math.inf, self._timeout))
             health.succeeded()
         usage = price_call(request.host, request.path, request.model, result.billing, self._prices)
         self._record(call.asker, request.role, request.model, usage.usd)

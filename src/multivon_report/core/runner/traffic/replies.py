@@ -1,21 +1,33 @@
 """Replies that identical requests share, and who is waiting for which."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 from multivon_report.core.runner.traffic.asker import Asker, Peer
 from multivon_report.core.runner.traffic.budget import Budget
+from multivon_report.core.store.replies import ReplyStore
 from multivon_report.core.worker.protocol import Claim, Offer, Shared
+
+
+class Keeping(NamedTuple):
+    """Where replies outlast the job."""
+
+    store: ReplyStore
+    read: bool
+    servers_unchanged: Callable[[], bool]  # whether the change cannot have built a private host
 
 
 class SharedReplies:
     """The first to claim a key makes the request. The others wait for its offer."""
 
-    def __init__(self, budget: Budget) -> None:
-        self._budget = budget
+    def __init__(self, budget: Budget, keeping: Keeping | None = None) -> None:
+        self._budget, self._keeping = budget, keeping
         self._replies: dict[str, Offer] = {}
         self._claims: dict[str, list[tuple[Asker, Claim]]] = {}
 
     def claim(self, asker: Asker, claim: Claim) -> None:
-        if offer := self._replies.get(claim.key):
-            self._budget.shared_calls += 1
+        if offer := self._replies.get(claim.key) or self._stored(asker, claim):
+            self._budget.record_reuse(claim.role == "judge", offer.usd)
             asker.worker.send(Shared(claim.id, offer.reply, offer.usd))
             return
         line = self._claims.setdefault(claim.key, [])
@@ -24,14 +36,34 @@ class SharedReplies:
             asker.worker.send(Shared(claim.id))
 
     def offer(self, offer: Offer) -> None:
+        line = self._claims.pop(offer.key, [])
         if offer.reply is not None:
             self._replies[offer.key] = offer
-        for asker, claim in self._claims.pop(offer.key, [])[1:]:
+            if line and (store := self._store_for(*line[0])):
+                store.put(offer.key, offer.reply, offer.usd)
+        for asker, claim in line[1:]:
             self.claim(asker, claim)
 
     def forget(self, keys: list[str]) -> None:
         for key in keys:
             self._replies.pop(key, None)
+            if self._keeping:
+                self._keeping.store.forget(key)
+
+    def _stored(self, asker: Asker, claim: Claim) -> Offer | None:
+        wanted = self._keeping and self._keeping.read and not asker.anew
+        store = wanted and claim.key not in self._claims and self._store_for(asker, claim)
+        if not (store and (found := store.get(claim.key))):
+            return None
+        self._budget.stored_calls += 1
+        self._replies[claim.key] = Offer(claim.key, *found)
+        return self._replies[claim.key]
+
+    def _store_for(self, asker: Asker, claim: Claim) -> ReplyStore | None:
+        keeping = self._keeping
+        if keeping is None or asker.confirming or claim.server == "own":
+            return None
+        return keeping.store if claim.server == "public" or keeping.servers_unchanged() else None
 
     def waiting(self) -> list[Asker]:
         return [asker for line in self._claims.values() for asker, _ in line[1:]]

@@ -6,7 +6,10 @@ from typing import NamedTuple
 
 from multivon_report.core.runner.traffic.asker import Asker, Peer
 from multivon_report.core.runner.traffic.throttle import Throttle
+from multivon_report.core.worker.endpoints import is_public
 from multivon_report.core.worker.protocol import Acquire, Granted
+
+_CAUTIOUS_START = 4  # as many as the engine's workers would send
 
 
 class Call(NamedTuple):
@@ -26,10 +29,14 @@ class Slots:
         self._queues: dict[tuple[bool, str, str], deque[Call]] = defaultdict(deque)
         self._granted: dict[tuple[Peer, int], Call] = {}
         # By host, since its models may draw on one limit.
-        self.throttles: dict[str, Throttle] = defaultdict(lambda: Throttle(limit, limit))
+        self.throttles: dict[str, Throttle] = {}
 
     def enqueue(self, call: Call) -> None:
         request = call.request
+        if request.host not in self.throttles:
+            # A public provider refuses what is too much. Another server may queue it.
+            first = self._limit if is_public(request.host) else min(self._limit, _CAUTIOUS_START)
+            self.throttles[request.host] = Throttle(first, self._limit)
         self._queues[request.role == "judge", request.host, request.model].append(call)
 
     def grant(self, now: float, refusal: Callable[[Call], str]) -> None:

@@ -1,5 +1,7 @@
 """How hard a provider may be pushed, and when to give up on one of its models."""
 
+import math
+
 from attrs import define
 
 _LONGEST_PAUSE = 60.0
@@ -9,11 +11,13 @@ _RATE_LIMIT_PATIENCE = 75.0
 _OUTAGE_PATIENCE = 5.0
 _OUTAGE_FAILURES = 12
 _MOST_PATIENCE = 64
+_LONGEST_ASKED_PAUSE = 10.0  # a limit is back in part long before it is back in full
+_SAFE_SHARE = 1 / 3  # of a timeout; twice the load must still be answered in time
 
 
 @define
 class Throttle:
-    """On a 429, drops to what the provider did accept. Tries more now and then, ever less often."""
+    """Backs off on a 429, a timeout or a growing queue. Tries more, ever less often."""
 
     limit: int
     ceiling: int
@@ -25,9 +29,33 @@ class Throttle:
     _pause: float = _FIRST_PAUSE
     _successes: int = 0
     _patience: int = 1  # rounds of successes before more than was accepted is tried
+    _fastest: float = math.inf
+    _pushed_back: bool = False  # until then the limit doubles each round
 
     def has_room(self, now: float) -> bool:
         return self.in_flight < self.limit and now >= self.resume_at
+
+    def answered(self, granted_at: float, now: float, timeout: float) -> None:
+        seconds = now - granted_at
+        self._fastest = min(self._fastest, seconds)
+        # A model that is always slow is not a queue.
+        if seconds > max(_SAFE_SHARE * timeout, 2 * self._fastest):
+            self._cut(max(2, 3 * (self.in_flight + 1) // 4), granted_at, now)
+        elif self._pushed_back or seconds > _SAFE_SHARE * timeout:
+            self.succeeded()
+        else:
+            self.limit = min(self.limit + 1, self.ceiling)
+
+    def timed_out(self, granted_at: float, now: float) -> None:
+        self._cut(max(1, (self.in_flight + 1) // 2), granted_at, now)
+
+    def pause_for(self, seconds: float, now: float) -> None:
+        self.resume_at = max(self.resume_at, now + min(seconds, _LONGEST_ASKED_PAUSE))
+
+    def _cut(self, limit: int, granted_at: float, now: float) -> None:
+        if granted_at >= self._cut_time:  # else it was on its way before the last cut
+            self.limit, self._cut_time, self._successes = min(self.limit, limit), now, 0
+        self._pushed_back = True
 
     def succeeded(self) -> None:
         self._pause = _FIRST_PAUSE
@@ -39,6 +67,7 @@ class Throttle:
             self._successes = 0
 
     def rate_limited(self, granted_at: float, now: float, retry_after: float | None) -> None:
+        self._pushed_back = True
         pause = retry_after if retry_after is not None and retry_after >= 0 else self._pause
         # Requests that were already on their way belong to the same refusal.
         if granted_at >= self._cut_time:
