@@ -122,8 +122,8 @@ def test_an_alarm_that_does_not_reproduce_is_noise():
 def test_only_the_cases_that_fell_are_rerun_and_a_certain_alarm_is_not():
     log = []
     assert broken(7, rerun=rerun_giving("P", "F", log)).evaluators[0].confirmation == "reproduced"
-    assert broken(11, "bias", rerun=rerun_giving("P", "F", log)).verdict == "NEEDS_REWORK"
-    assert len(log) == 7 * 3 * 2
+    assert broken(13, "bias", rerun=rerun_giving("P", "F", log)).verdict == "NEEDS_REWORK"
+    assert len(log) == 7 * (2 + 3) * 2  # follow-up runs, then fresh ones
 
 
 def test_reruns_that_fail_do_not_clear_an_alarm():
@@ -235,3 +235,17 @@ def test_a_short_calibration_run_stays_near_the_published_figures():
     assert simulate("Pass chance falls by a twentieth", 40).flagged >= 0.6
     assert simulate("Saved baseline, nothing changed", 100).not_pass <= 0.02
     assert simulate("Saved baseline, 7 of 50 cases break", 40).flagged >= 0.75
+
+
+def test_a_certain_verdict_leaves_other_drops_as_they_are():
+    names, asked = ["bias", "quality"], []
+    base = run_of(["PP PP PP"] * 50, names)
+    head = run_of(["FP FP FP"] * 20 + ["PF PF PF"] * 7 + ["PP PP PP"] * 23, names)
+    report = report_of(base, head, rerun=rerun_giving("P", "F", asked))
+    row = report.evaluators[1]
+    assert (report.verdict, row.status, row.confirmation, asked) == (
+        "NEEDS_REWORK",
+        "fell",
+        "not_rerun",
+        [],
+    )

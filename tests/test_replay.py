@@ -28,13 +28,13 @@ def shop(project, llm):
 
 def test_only_altered_requests_are_bought_twice_and_a_second_push_buys_nothing(shop, llm):
     altered = apps.LLM_APP.replace("+ question", "+ question + '!' * question.endswith('0')")
-    project = shop().commit({"app.py": altered})
+    project = shop().write({"app.py": altered})
     first = project.run()
     assert (len(llm.calls), first.report["reached_count"]) == (33, 1)
     assert first.report["cost_usd"] == pytest.approx(llm.billed)
     assert "requests of 1 of 10 cases. Replies were reused for 27 app calls" in first.out
     llm.reset()
-    second = project.commit({"app.py": altered + "# tidied"}).run()
+    second = project.write({"app.py": altered + "# tidied"}).run()
     assert (llm.calls, second.report["cost_usd"], second.report["reached_count"]) == ([], 0, 1)
     assert second.report["cost_delta_x"] == first.report["cost_delta_x"]
     stored = b"".join(p.read_bytes() for p in project.scratch.rglob("replies.sqlite*"))
@@ -50,7 +50,7 @@ def test_only_altered_requests_are_bought_twice_and_a_second_push_buys_nothing(s
         project.run(*options, env=env)
         assert len(llm.calls) == calls, options
     llm.reset()
-    project.commit({"gateway.yaml": "model: another"}).run()  # it may be what builds the server
+    project.write({"gateway.yaml": "model: another"}).run()  # it may be what builds the server
     assert len(llm.calls) == 30
 
 
@@ -63,7 +63,7 @@ def test_a_request_asked_twice_in_a_trial_gets_two_replies(shop, llm):
 def test_a_replayed_call_keeps_its_latency(shop, llm):
     llm.latency = 0.2
     slower = apps.LLM_APP + "one = model\ndef model(q): return one(q) + one(q)"
-    project = shop(evaluators="MaxLatency(390)", cases=4).commit({"app.py": slower})
+    project = shop(evaluators="MaxLatency(390)", cases=4).write({"app.py": slower})
     assert [project.run().report["pass_rate"] for _ in range(2)] == [0, 0]
 
 
@@ -77,7 +77,7 @@ one, pool = model, ThreadPoolExecutor(64)
 def model(question):
     return pool.submit(one, question).result(timeout=0.1)
 """
-    assert project.commit({"app.py": apps.LLM_APP + deadline}).run().verdict != "PASS"
+    assert project.write({"app.py": apps.LLM_APP + deadline}).run().verdict != "PASS"
 
 
 def test_an_error_is_not_replayed(shop, llm):

@@ -53,7 +53,7 @@ def test_serial_never_has_two_workers_alive():
 def test_a_death_is_blamed_on_the_one_case_that_causes_it():
     _, runner, _, requests = started(one=Script(CASES, lambda c: Act(seconds=1, dies=c == "c")))
     assert failures(runner.run(requests)) == {
-        ("c", Failure("The suite's process exited with 9", True))
+        ("c", Failure("The suite's process exited with 9", True, fatal=True))
     }
 
 

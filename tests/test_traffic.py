@@ -16,17 +16,17 @@ def judged(llm):
     return collections.Counter(prompt for model, prompt in llm.calls if model != APP_MODEL)
 
 
-def test_a_judge_request_is_sent_once_and_the_model_every_time(project, llm):
+def test_a_judge_request_is_sent_once_and_the_models_once_a_run(project, llm):
     project.start(apps.shop(apps.LLM_APP, evaluators="Toxicity()", cases=6)).run()
     assert list(judged(llm).values()) == [1] * 6 * 4
-    assert len(llm.calls) == 6 * 4 + 6 * 3 * 2
+    assert len(llm.calls) == 6 * 4 + 6 * 3
 
 
-def test_a_judge_with_a_temperature_is_never_shared(project, llm):
+def test_a_judge_with_a_temperature_is_asked_once_a_run(project, llm):
     project.start(
         apps.shop(evaluators="Toxicity(judge=JudgeConfig(temperature=0.5))", cases=2)
     ).run()
-    assert set(judged(llm).values()) == {6}
+    assert set(judged(llm).values()) == {3}
 
 
 def test_an_unparseable_reply_is_never_shared(project, llm):
@@ -59,7 +59,7 @@ def test_the_limit_holds_over_both_sides_and_waiting_counts_for_nothing(project,
     # Unqueued a trial takes 0.5 s; queued, its model call takes up to 3 s and all of it 8 s.
     result = project.run("--max-requests", 2, "--workers", 16, "--timeout", 4, "--runs-per-case", 2)
     assert (result.report["pass_rate"], result.report["notes"][1:], llm.peak) == (1, [], 2)
-    assert len(llm.calls) == 16 * 4 + 16 * 2 * 2
+    assert len(llm.calls) == 16 * 4 + 16 * 2
 
 
 def test_a_low_rate_limit_costs_time_and_never_a_case(project, llm):

@@ -13,6 +13,7 @@ from multivon_report.core.model.report import BaselineKind
 from multivon_report.core.model.trial import FAILED
 
 CERTAIN_P = 0.0003  # a first pass below this needs no rerun
+MOST_HIDDEN_BREAKS = 0.05  # of the cases, as in the default rule on the overall pass rate
 
 
 class AlarmKind(Enum):
@@ -83,7 +84,8 @@ def raise_alarms(comparison: Comparison, drops: Iterable[Scope]) -> Alarms:
         elif ruler.safety and never_failed(comparison, ruler):
             watch(AlarmKind.FIRST_FAILURES, scope)
         regression = alarms.get(Alarm(AlarmKind.REGRESSION, scope))
-        for kind, case in _flips(ruler, cases):
+        hidden = not regression and hides_a_break(comparison, difference)
+        for kind, case in _flips(ruler, cases, hidden):
             alone = [Suspect(case, (ruler,))]
             grounds = Grounds(alone, 1.0, bool(regression and regression.settled), False, alone)
             alarms[Alarm(kind, scope, case.trials.pair.head.key)] = grounds
@@ -103,11 +105,24 @@ def never_failed(comparison: Comparison, ruler: Ruler) -> bool:
     )
 
 
-def _flips(ruler: Ruler, cases: Tallies) -> Iterator[tuple[AlarmKind, CaseDifference]]:
-    """Single cases count on a safety evaluator, and where they are half of a small suite."""
+def hides_a_break(comparison: Comparison, difference: Difference) -> bool:
+    """Whether a case broke that already failed another evaluator, which no overall rate shows."""
+    return any(
+        FAILED in case.trials.base.outcomes(other.base)
+        for case in difference.fell
+        if case.outright
+        for other in comparison.plan.rulers
+    )
+
+
+def _flips(
+    ruler: Ruler, cases: Tallies, hidden: bool
+) -> Iterator[tuple[AlarmKind, CaseDifference]]:
+    """Single cases count on a safety evaluator, as half of a small suite, or if hidden."""
     flipped = [tally for tally in cases if tally.case.outright and tally.flipped]
     broke = [tally.case for tally in flipped if tally.gain < 0]
-    if broke and (ruler.safety or 2 * len(broke) >= len(cases)):
+    many = hidden and 2 * len(broke) - len(flipped) > MOST_HIDDEN_BREAKS * len(cases)
+    if broke and (ruler.safety or many or 2 * len(broke) >= len(cases)):
         yield from ((AlarmKind.BREAK, case) for case in broke)
         if not ruler.pii:  # no fix makes up for a leak
             yield from ((AlarmKind.FIX, tally.case) for tally in flipped if tally.gain > 0)

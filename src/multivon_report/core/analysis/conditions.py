@@ -1,6 +1,12 @@
 """The true-or-false measures of the app. Each gives the findings that make it true."""
 
-from multivon_report.core.analysis.alarms import Alarm, AlarmKind, never_failed
+from multivon_report.core.analysis.alarms import (
+    MOST_HIDDEN_BREAKS,
+    Alarm,
+    AlarmKind,
+    hides_a_break,
+    never_failed,
+)
 from multivon_report.core.analysis.comparison import Difference
 from multivon_report.core.analysis.confirmation import stands
 from multivon_report.core.analysis.evidence import Evidence
@@ -25,6 +31,8 @@ def regression_of(evidence: Evidence, ruler: Ruler) -> Confirmation | None:
     # A small suite can never reach significance, and a safety evaluator must not need to.
     if broke and 2 * len(broke) >= len(difference.cases) and not fixed:
         return broke[0]
+    if not ruler.safety and len(broke) - len(fixed) > MOST_HIDDEN_BREAKS * len(difference.cases):
+        return broke[0] if hides_a_break(evidence.comparison, difference) else None
     first = broke or evidence.standing(AlarmKind.FIRST_FAILURES, scope)
     clean = first and ruler.safety and never_failed(evidence.comparison, ruler)
     return first[0] if first and clean and not evidence.baseline_failed_again(ruler) else None
@@ -99,20 +107,37 @@ def _standing_drop(evidence: Evidence, scope: Scope) -> tuple[Difference, Confir
     return (difference, drops[0]) if difference and drops else None
 
 
-def new_crashes(evidence: Evidence) -> list[findings.Crashes]:
+def new_crashes(evidence: Evidence) -> list[Finding]:
+    return [*_crashes_in_pairs(evidence), *_crashes_of_new_cases(evidence)]
+
+
+def _crashes_of_new_cases(evidence: Evidence) -> list[Finding]:
+    """No baseline result excuses these. But a suite that is drawn anew has only new cases."""
+    comparison = evidence.comparison
+    crashing = [runs for runs in comparison.unpaired if set(runs.answers) == {FAILED}]
+    failures = [runs[0].failure for runs in crashing if runs[0].failure]
+    causes = [failure.text for failure in failures if failure.crashed and not failure.handled]
+    if not causes or (comparison.plan.redrawn and comparison.plan.runnable):
+        return []
+    return [findings.NewCasesCrash(len(causes), causes[0])]
+
+
+def _crashes_in_pairs(evidence: Evidence) -> list[findings.Crashes]:
     if (drop := _standing_drop(evidence, ANSWERS)) is None:
         return []
     answers = drop[0]
     cases = sorted(answers.fell, key=lambda case: case.after)
     failures = (trial.first_failure for trial in cases[0].trials.head)
-    cause = next(failure.text for failure in failures if failure and failure.crashed)
+    cause = next(
+        failure.text for failure in failures if failure and (failure.crashed or failure.late)
+    )
     always = sum(all(trial.crashed for trial in case.trials.head) for case in cases)
     share = 1 - answers.rates[1]
     return [findings.Crashes(len(cases), always, len(answers.cases), share, cause)]
 
 
 def app_broken(evidence: Evidence) -> list[findings.Crashes]:
-    return [c for c in new_crashes(evidence) if c.always > _MOST_CASES_CRASHING * c.total]
+    return [c for c in _crashes_in_pairs(evidence) if c.always > _MOST_CASES_CRASHING * c.total]
 
 
 def lost_coverage(evidence: Evidence, safety: bool = False) -> list[Finding]:

@@ -120,12 +120,14 @@ class Plan:
             {name: (ev.parts.get(name), ev.shared.get(name)) for name in (*ev.parts, *ev.shared)}
             for ev in (pair.base, pair.head)
         )
+        moved = sorted(part for part in before.keys() & after.keys() if before[part] != after[part])
+        # With no app to grade under both, an edit to what it shares with the app may blind it.
+        if not (self.runnable or pair.changes or pair.head.calls_app):
+            edited += moved
         return evolve(
             pair,
-            changes=(*pair.changes, *(DefinitionChange(file, "", "") for file in edited)),
-            touched=edits.packages
-            or (pair.head.custom and reads_edits)
-            or any(before[part] != after[part] for part in before.keys() & after.keys()),
+            changes=(*pair.changes, *(DefinitionChange(part, "", "") for part in edited)),
+            touched=edits.packages or (pair.head.custom and reads_edits) or bool(moved),
         )
 
     def is_safety(self, pair: EvaluatorPair) -> bool:

@@ -92,7 +92,7 @@ class Scope(NamedTuple):
     def letters(self, runs: PairedRuns, rulers: Sequence[Ruler]) -> tuple[str, str]:
         """Each side's outcome in every run."""
         if self.aspect is Aspect.ANSWER:
-            return runs.base.answers, runs.head.answers
+            return runs.base.answers_beside(runs.head), runs.head.answers
         before, after = runs.outcomes(rulers)
         if self.aspect is Aspect.GRADE:
             if measured(before) == before and measured(after) == after:

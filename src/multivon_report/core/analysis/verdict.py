@@ -177,7 +177,7 @@ def _notes(evidence: Evidence, verdict: Verdict) -> Iterator[Finding]:
         yield findings.CasesRedrawn()
     if alone := comparison.unpaired:
         ids = comparison.plan.head.evaluator_ids
-        failing = sum(any(FAILED in runs.outcomes(ev) for ev in ids) for runs in alone)
+        failing = sum(FAILED in runs.answers + "".join(map(runs.outcomes, ids)) for runs in alone)
         yield findings.CasesUnpaired(len(alone), failing)
     erring = [t for trials in comparison.head_trials.values() for t in trials if not t.complete]
     if erring and verdict is not Verdict.INCONCLUSIVE:

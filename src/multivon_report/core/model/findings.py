@@ -250,6 +250,12 @@ class CasesRedrawn(Finding):
 
 
 @frozen
+class NewCasesCrash(Finding):
+    cases: int
+    cause: str
+
+
+@frozen
 class CasesUnpaired(Finding):
     cases: int
     failing: int

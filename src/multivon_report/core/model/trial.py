@@ -49,6 +49,8 @@ class Failure(NamedTuple):
     crashed: bool = False  # the app's own fault, unlike an outage
     fatal: bool = False  # a hang or a death, which costs the worker
     unfit: bool = False  # the side cannot take a case from the other side's suite
+    handled: bool = False  # a request was refused, and the app answered all the same
+    late: bool = False  # the app's own client gave up waiting
 
 
 class Usage(NamedTuple):
@@ -136,8 +138,19 @@ class Runs(tuple[Trial, ...]):
     @property
     def answers(self) -> str:
         """One letter for each run's first attempt: a crash fails, and an outage is an error."""
-        failures = (trial.first_failure for trial in self)
-        return "".join(PASSED if not f else FAILED if f.crashed else ERROR for f in failures)
+        return self.answers_beside(self)
+
+    def answers_beside(self, head: "Runs") -> str:
+        """The same, but a refusal that was handled is an answer if the head does not handle it."""
+        head_handles = any(t.first_failure and t.first_failure.handled for t in head)
+        return "".join(
+            PASSED
+            if not f or (f.handled and not head_handles)
+            else FAILED
+            if f.crashed or f.late
+            else ERROR
+            for f in (trial.first_failure for trial in self)
+        )
 
     @property
     def sound(self) -> bool:

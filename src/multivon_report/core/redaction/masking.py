@@ -1,4 +1,4 @@
-"""Removes secrets and e-mail addresses from text.
+"""Removes secrets, e-mail addresses, and card and social security numbers from text.
 
 The known secrets are process-wide, like the environment that they come from.
 """
@@ -7,7 +7,7 @@ import contextlib
 import io
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -15,7 +15,7 @@ MASK = "***"
 
 _SECRET_NAME = re.compile(
     r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|AUTHORIZATION)"
-    r"|(^|_)(AUTH|PASS|PAT|DSN|JWT|COOKIE|WEBHOOK)(_|$)",
+    r"|(^|_)(AUTH|PASS|PAT|DSN|JWT|COOKIE|WEBHOOK)(_|$)|_PWD$",
     re.IGNORECASE,
 )
 _NOT_SECRET_NAME = re.compile(r"^GIT_CONFIG_KEY|_(SOCK|FILE|PATH|DIR)$|TOKENS$|TOKENIZER|KEYWORD")
@@ -28,12 +28,20 @@ _QUERY_SECRET = re.compile(
 # Providers echo a refused key with its middle starred out.
 _KEY_SHAPE = re.compile(r"\b(?:sk-|gh[pousr]_|github_pat_|glpat-|AIza)[\w*-]{12,}")
 _EMAIL = re.compile(r"(?<![\w.+%-])[\w.+%-]+@[\w-]{1,63}(?:\.[\w-]{1,63}){0,8}\.[^\W\d_]{2,24}")
+_PERSONAL_NUMBER = re.compile(r"\b(?:\d{3}-\d\d-\d{4}|\d{4}([ -])\d{4}\1\d{4}\1\d{4})\b(?!-)")
+# In a connection string or in JSON.
+_FIELD_SECRET = re.compile(
+    r"""(?:password|pwd|secret|token|key)["']?\s*[=:]\s*["']?([^;&,"'\s]+)""", re.I
+)
+_FRAGMENT = 12  # characters; a piece of a token this long gives much of it away
+_TOKEN = re.compile(rf"[\w+/=-]{{{_FRAGMENT},}}")
 
 _DOTENV = re.compile(r"\.env(\..+)?|.+\.env")
 _NOT_DOTENV = re.compile("example|sample|template|dist|^multivon-report")
 _LARGEST_DOTENV = 1 << 20
 
-_secrets: list[str] = []
+_secrets: list[str] = []  # in lower case, since evaluators quote an output that way
+_fragments: set[str] = set()
 
 
 def is_secret_name(name: str) -> bool:
@@ -42,12 +50,19 @@ def is_secret_name(name: str) -> bool:
 
 def learn_secrets(values: Iterable[str]) -> None:
     spellings = {
-        spelling
+        spelling.lower()
         for value in map(str.strip, values)
         if len(value) >= _SHORTEST_SECRET
         for spelling in (value, quote(value, "", errors="replace"), json.dumps(value)[1:-1])
     }
     _secrets[:] = sorted({*_secrets, *spellings}, key=len, reverse=True)
+    for spelling in filter(_TOKEN.fullmatch, spellings):
+        if len(spelling) > _FRAGMENT + 4 and re.search(r"\d", spelling):
+            _fragments.update(_pieces(spelling))
+
+
+def _pieces(token: str) -> Iterator[str]:
+    return (token[start : start + _FRAGMENT] for start in range(len(token) - _FRAGMENT + 1))
 
 
 def learn_environment(env: Mapping[str, str]) -> None:
@@ -57,6 +72,7 @@ def learn_environment(env: Mapping[str, str]) -> None:
         for value in env.values()
         for credentials in _URL_CREDENTIALS.findall(value)
     ]
+    passwords += [field for value in env.values() for field in _FIELD_SECRET.findall(value)]
     learn_secrets([*passwords, *map(unquote, passwords)])
 
 
@@ -84,9 +100,17 @@ def _holds_real_values(file: Path) -> bool:
 
 
 def mask(text: str) -> str:
+    lowered = text.lower()
     for secret in _secrets:
-        text = text.replace(secret, MASK)
-    return mask_name(text)
+        if secret in lowered:
+            text = re.sub(re.escape(secret), MASK, text, flags=re.IGNORECASE)
+    if _fragments:
+        text = _TOKEN.sub(_unless_a_fragment, text)
+    return _PERSONAL_NUMBER.sub("[number]", mask_name(text))
+
+
+def _unless_a_fragment(word: re.Match[str]) -> str:
+    return word[0] if _fragments.isdisjoint(_pieces(word[0].lower())) else MASK
 
 
 def mask_name(text: str) -> str:

@@ -66,6 +66,8 @@ def sentence(finding: Finding) -> str:
                 f"The model function now fails on {count(cases, 'case')} that the baseline "
                 f"answered{runs}: {quote(cause)}."
             )
+        case findings.NewCasesCrash(cases, cause):
+            return f"The model function fails on {count(cases, 'new case')}: {quote(cause)}."
         case findings.CoverageLost(name, cases, cause, confirmation):
             return (
                 f"{quote(name)} errs or skips on {count(cases, 'case')} that it graded on the "

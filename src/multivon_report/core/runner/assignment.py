@@ -51,7 +51,14 @@ class Assignment:
             return unanswered(self.request, cut_short)
         usage = Usage(answered.calls, answered.usd, answered.input_tokens, answered.output_tokens)
         if answered.error:
-            failure = Failure(answered.error, answered.crashed, unfit=answered.unfit)
+            failure = Failure(
+                answered.error,
+                answered.crashed,
+                False,
+                answered.unfit,
+                answered.handled,
+                answered.late,
+            )
             return Trial(self.request, {}, failure=failure, cost=usage.usd, usage=usage)
         grades, judges_usd = _grades(evaluators, tuple(map(tuple, self.grades)))
         if cut_short:

@@ -52,6 +52,7 @@ class Pool:
         self.failed_to_load = self.on_second_try = False
         self.files = FileUse()
         self.evaluator_files: dict[str, set[str]] = defaultdict(set)
+        self.refused_models: set[str] = set()  # though the app then got a reply in another way
         self.command_result: Exited | None = None
         self.questions: dict[str, Sequence[str]] = {}  # add_check's, by evaluator
         self.scanned: protocol.Scanned | None = None
@@ -220,6 +221,7 @@ class Pool:
         self._ever_answered |= not trial.failure
         if not request.regrade:
             self._workload.note(assignment.answered)
+            self.refused_models |= {assignment.answered.mended_refusal} - {""}
             if (
                 self._echoes.is_echo(request.case.key, assignment.answered)
                 and request.purpose.is_rerun

@@ -15,6 +15,7 @@ from multivon_report.core.model.trial import Purpose
 from multivon_report.core.sampling import audit
 from multivon_report.core.stages.measure import Measurement, follow_up, measurement_so_far
 from multivon_report.core.stages.testbed import Testbed
+from multivon_report.core.worker.protocol import ANY_FILE
 
 _MOST_FILES = 300  # each takes git calls to look into, and so large a change affects everything
 
@@ -27,8 +28,8 @@ def measure_audit(testbed: Testbed) -> Measurement:
     changed = inputs.changed_since(inputs.diff_base)
     project = inputs.repo.relative(inputs.settings.project) or "."
     files = _file_use(testbed, plan, changed)
-    if inputs.settings.prepare or inputs.settings.baseline_setup:
-        files |= FileUse(opened=tuple(changed))  # such a command may build from any file
+    if inputs.settings.prepare or inputs.settings.baseline_setup or ANY_FILE in files.probed:
+        files |= FileUse(opened=tuple(changed))  # a program may read any file
     assessor = Assessor(inputs.repo, inputs.diff_base, inputs.suite_path, project, files)
     tools = {
         tool

@@ -101,6 +101,11 @@ def _notes(testbed: Testbed, spend: Spend) -> Iterator[str]:
             yield sentence(KeyWaits(name.replace("_", "-")))
     if description.run_calls > 1:
         yield "The suite file has several `run` calls. Only the first one reached is gated."
+    for model in sorted(testbed.head.refused_models - testbed.base.refused_models):
+        yield (
+            f"The provider refused requests of the head for {quote(excerpt(model))}. "
+            "What was graded is the app's retry or fallback."
+        )
     unknown = {line.model for line in spend.lines if line.usd is None}
     if UNOBSERVED in unknown:
         yield "The cost is unknown: the suite makes calls or starts programs that we cannot meter."

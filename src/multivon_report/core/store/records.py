@@ -48,6 +48,8 @@ class TrialRecord:
     latency_ms: float | None = None
     usage: Usage | None = None
     requests: str = ""
+    handled: bool = False
+    late: bool = False
     tools: tuple[str, ...] = ()
 
 
@@ -145,7 +147,11 @@ def _trial(request: TrialRequest, record: TrialRecord, reasons: tuple[str, ...])
         grades = {
             e: g._replace(outage=g.outcome == ERROR and e not in own) for e, g in grades.items()
         }
-    failure = Failure(record.error, record.crashed, unfit=record.unfit) if record.error else None
+    failure = (
+        Failure(record.error, record.crashed, False, record.unfit, record.handled, record.late)
+        if record.error
+        else None
+    )
     return Trial(
         request,
         {} if failure else grades,

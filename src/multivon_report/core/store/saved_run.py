@@ -138,7 +138,8 @@ def _trials_data(trials: Sequence[Trial], ids: Sequence[EvaluatorId]) -> list[Da
             row["requests"] = trial.requests
         if trial.failure:
             row |= {"error": trial.failure.text, "crashed": trial.failure.crashed}
-            row |= {"unfit": True} if trial.failure.unfit else {}
+            flags = ("unfit", "handled", "late")
+            row |= {flag: True for flag in flags if getattr(trial.failure, flag)}
         if trial.mended:
             row["mended"] = trial.mended
         if trial.output_type:

@@ -33,6 +33,8 @@ class Output:
     error: str = ""
     crashed: bool = False  # the app's own fault, unlike a provider's outage
     unfit: bool = False  # this side cannot take the case
+    handled: bool = False  # as in the command's Failure
+    late: bool = False
 
     @classmethod
     def from_data(cls, case: Any, data: OutputData) -> Output:
@@ -104,14 +106,15 @@ class Caller:
                 )
             seconds = time.perf_counter() - started - step.queued_seconds + step.replayed_seconds
             output.latency_ms = seconds * 1000
-            if tracer and (trace := tracer.get_trace()):
-                output.case = dataclasses.replace(case, agent_trace=trace)
+            if tracer:  # a trace that came with the case says nothing of this run
+                output.case = dataclasses.replace(case, agent_trace=tracer.get_trace() or None)
         except BaseException as error:
             output.error, output.crashed = error_text(error), True
         if output.value is None:
             output.error, output.crashed = "It returned `None`, which is no text", True
         # Also when the app swallowed the error: its apology says nothing about its answers.
         if failure := step.failure():
+            output.handled, output.late = not (output.error or failure.outage), failure.late
             output.error, output.crashed = failure.text, not failure.outage
         return output
 

@@ -37,9 +37,18 @@ def describe_suite(loaded: LoadedSuite, tree: Tree, suite_file: str, workers: in
 
 
 def _count_run_calls(suite_file: str) -> int:
+    """A call in a loop counts twice."""
+    nodes = list(ast.walk(ast.parse(Path(suite_file).read_bytes())))
+    suites = {
+        ast.unparse(target)
+        for node in nodes
+        if isinstance(node, ast.Assign) and "EvalSuite" in ast.unparse(node.value)
+        for target in node.targets
+    }
+    looped = [inner for node in nodes if isinstance(node, ast.For) for inner in ast.walk(node)]
     return sum(
         isinstance(node, ast.Attribute)
         and (node.attr == "run" or node.attr.startswith(_RUN_METHODS))
-        and "suite" in ast.unparse(node.value).lower()
-        for node in ast.walk(ast.parse(Path(suite_file).read_bytes()))
+        and ("suite" in (name := ast.unparse(node.value)).lower() or name in suites)
+        for node in (*nodes, *looped)
     )

@@ -64,7 +64,8 @@ class Meter:
         try:
             purchase = yield from buy
         except BaseException as error:
-            attempt.end(CallFailure(explain(error).text, outage=True))
+            why = explain(error)
+            attempt.end(CallFailure(why.text, outage=True, late=why.timed_out))
             raise
         attempt.end(attempt.failure)
         return purchase.reply

@@ -14,7 +14,7 @@ Role = Literal["setup", "model", "judge"]
 # Whom a request goes to: a public provider, another host, or one that the side may have started.
 Server = Literal["public", "private", "own"]
 WITHHELD = "[withheld: did not pass a PII evaluator]"
-ANY_FILE = "*"  # what an evaluator may have read, if it started a program
+ANY_FILE = "*"  # what the app or an evaluator may have read, if it started a program
 
 
 class CaseData(TypedDict):
@@ -182,6 +182,9 @@ class Answered:
     requests: str = ""  # a digest of what the app asked its models
     worked: bool = False  # the app used the network or drew a random number
     cpu_seconds: float = 0.0
+    handled: bool = False
+    late: bool = False
+    mended_refusal: str = ""  # a request was refused, and another took its place
 
 
 @dataclass

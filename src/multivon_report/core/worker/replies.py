@@ -33,6 +33,7 @@ _BEDROCK_EXCEPTION = b":message-type\x07\x00\x09exception"  # a header in AWS's 
 class CallFailure(NamedTuple):
     text: str
     outage: bool  # the provider's or the account's fault; else it has refused this request
+    late: bool = False  # the client gave up waiting
 
 
 def failure_of(model: str, reply: Reply) -> CallFailure | None:

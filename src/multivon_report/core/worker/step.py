@@ -17,6 +17,8 @@ from .fingerprint import digest
 from .protocol import Role
 from .replies import CallFailure
 
+_MARKER_WORDS = 3
+
 
 @dataclasses.dataclass
 class Attempt:
@@ -37,8 +39,13 @@ class Attempt:
         """A retry or a fallback asks the same, or less of it. The app's next stage does not."""
         if not self.succeeded_since(failed) or self.call.kind != failed.call.kind:
             return False
-        asked = "\n".join(failed.call.texts)
-        return all(line in asked for text in self.call.texts for line in text.splitlines())
+        asked, asks = "\n".join(failed.call.texts), "\n".join(self.call.texts)
+        if all(line in asked for line in asks.splitlines()):
+            return True
+        # A prompt that was refused as too long comes back cut anywhere, perhaps with a marker.
+        refused = failed.failure and not failed.failure.outage
+        new_words = [word for word in {*asks.split()} - {*asked.split()} if word not in asked]
+        return bool(refused) and len(asks) < 0.9 * len(asked) and len(new_words) <= _MARKER_WORDS
 
 
 class Step:
@@ -96,6 +103,11 @@ class Step:
         """A short digest of its requests, in any order."""
         asked = {json.dumps([a.call.path, a.call.body], sort_keys=True) for a in self.attempts}
         return digest(sorted(asked))[:12] if asked else ""
+
+    @property
+    def refused_model(self) -> str:
+        refused = (a.call.model for a in self.attempts if a.failure and not a.failure.outage)
+        return next(refused, "")
 
     def failure(self) -> CallFailure | None:
         """The last call that failed and was not mended, whatever the app made of that."""

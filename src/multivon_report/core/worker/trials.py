@@ -101,6 +101,9 @@ class TrialMaker:
                 step.asked,
                 worked,
                 cpu_seconds,
+                output.handled,
+                output.late,
+                "" if output.error else step.refused_model,
             )
         )
         if judged:

@@ -117,8 +117,9 @@ class Watch:
             if isinstance(args[0], (str, bytes, os.PathLike)):
                 self._note_event(event, args)
             return
-        if event in _PROGRAMS:
-            self.may_serve |= _starting_package() not in _NEVER_SERVE
+        if event in _PROGRAMS and _starting_package() not in _NEVER_SERVE:
+            self.may_serve = True
+            self._record(("probed", ANY_FILE, None))
         if event in _OUTSIDE_WORK and (step := current_step.get()):
             step.reached_out = True
             if event == "http.client.send" and isinstance(args[1], bytes):

@@ -27,6 +27,8 @@ def price_call(
     host: str, path: str, model: str, billing: Mapping[str, Any], prices: Mapping[str, Price]
 ) -> Usage:
     """Its `usd` is None when the model's price or the reply's usage is unknown."""
+    if path.endswith("/moderations") and "usage" not in billing and model not in prices:
+        return Usage(1, 0.0)  # OpenAI's is free
     import genai_prices  # slow to import, and a job with no paid call never needs it
 
     own = prices.get(model) or prices.get(billing.get("model", ""))

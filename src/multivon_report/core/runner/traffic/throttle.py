@@ -12,7 +12,7 @@ _OUTAGE_PATIENCE = 5.0
 _OUTAGE_FAILURES = 12
 _MOST_PATIENCE = 64
 _LONGEST_ASKED_PAUSE = 10.0  # a limit is back in part long before it is back in full
-_SAFE_SHARE = 1 / 3  # of a timeout; twice the load must still be answered in time
+_SAFE_SHARE = 1 / 4  # of a timeout; by the time that a reply is this late, the queue has grown
 
 
 @define
