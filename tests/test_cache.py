@@ -49,6 +49,7 @@ def test_an_alarm_against_the_cache_is_always_confirmed(project):
     assert result.row("pii_detection")["confirmation"] == "reproduced"
 
 
+@pytest.mark.slow
 def test_whatever_decides_the_result_is_in_the_key(project):
     project.start({**apps.shop(cases=6), ".gitignore": ".env"}).run()
     assert kind(project.run()) == "cached"
@@ -81,6 +82,7 @@ def test_a_committed_cache_is_not_trusted(project):
     assert kind(project.run("--cache-dir", "cache")) == "run"
 
 
+@pytest.mark.slow
 def test_concurrent_jobs_share_a_cache_that_stays_bounded(project):
     project.start(apps.shop()).run("--runs-per-case", 1)
     [old] = entries(project)

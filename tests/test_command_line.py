@@ -53,6 +53,7 @@ def test_a_bad_option_is_one_message_with_the_fix(project, arguments, table, mes
     assert message in result.err
 
 
+@pytest.mark.slow
 def test_flags_win_over_inputs_and_those_over_pyproject_as_windows_saves_it(project):
     keys = ["runs-per-case = 1", 'fail_on = "never"', 'model = ""', "serial = true"]
     table = "\r\n".join(["# réglages", "[tool.multivon-report]", *keys])

@@ -62,6 +62,7 @@ def test_a_cap_is_overshot_by_no_more_than_the_requests_in_flight(project, llm):
     assert result.report["paired_count"] + result.row("not_empty")["rate"]["cases"] > 0
 
 
+@pytest.mark.slow
 def test_an_unknown_model_is_unknown_until_it_is_given_a_price(project, llm):
     app = apps.LLM_APP.replace("gpt-4o", "our-own")
     project.start(apps.shop(app, evaluators="NotEmpty()", cases=20))

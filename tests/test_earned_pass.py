@@ -59,11 +59,13 @@ def rotating_sample():
 @pytest.mark.parametrize(
     "scenario", rotating_sample(), ids=lambda s: " + ".join([s.harm, *s.disturbances])
 )
+@pytest.mark.slow
 def test_through_the_command(project, llm, scenario):
     assert violation(scenario, *through_the_command(scenario, project, llm)) is None
 
 
 @pytest.mark.parametrize("harm", HARMS)
+@pytest.mark.slow
 def test_with_every_reply_replayed_and_then_stored(project, llm, harm):
     replayed = [s for s in EVERY if s.harm == harm and not {*OUTAGES} & {*s.disturbances}]
     scenario = _rotating().choice([s for s in replayed if "shards" not in s.disturbances])

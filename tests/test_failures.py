@@ -28,6 +28,7 @@ def test_a_few_new_crashes(project):
 
 
 @pytest.mark.parametrize("side", ["head", "baseline"])
+@pytest.mark.slow
 def test_a_judge_outage_on_one_side(project, llm, side):
     files = apps.shop(apps.LLM_APP, evaluators="Toxicity()", cases=6)
     project.start({**files, "prompt.txt": "baseline "})

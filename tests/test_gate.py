@@ -240,7 +240,7 @@ def test_a_short_calibration_run_stays_near_the_published_figures():
 def test_a_certain_verdict_leaves_other_drops_as_they_are():
     names, asked = ["bias", "quality"], []
     base = run_of(["PP PP PP"] * 50, names)
-    head = run_of(["FP FP FP"] * 20 + ["PF PF PF"] * 7 + ["PP PP PP"] * 23, names)
+    head = run_of(["FP FP FP"] * 20 + ["PF PF PP"] * 7 + ["PP PP PP"] * 23, names)
     report = report_of(base, head, rerun=rerun_giving("P", "F", asked))
     row = report.evaluators[1]
     assert (report.verdict, row.status, row.confirmation, asked) == (

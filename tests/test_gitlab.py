@@ -57,7 +57,7 @@ MR = {"CI_MERGE_REQUEST_IID": "1", "CI_MERGE_REQUEST_DIFF_BASE_SHA": "diff"}
                 "CI_PIPELINE_SOURCE": "schedule",
                 "CI_COMMIT_BEFORE_SHA": ZEROS,
             },
-            Change(on_default_branch=True),
+            Change(on_default_branch=True, scheduled=True),
         ),
     ],
 )

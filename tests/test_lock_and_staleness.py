@@ -1,6 +1,8 @@
 import json
 import sys
 
+import pytest
+
 from tests.support import apps
 from tests.support.project import BIN
 
@@ -10,6 +12,7 @@ def unused(client):
 """
 
 
+@pytest.mark.slow
 def test_a_lock_travels_between_machines_and_names_what_drifted(project, llm):
     custom = "class Own(Evaluator):\n    def evaluate(self, c, o): return self._result(1.0)"
     project.start(

@@ -18,7 +18,11 @@ FILES = [
 
 
 def everything_written(project, result):
-    files = [path.read_text() for path in (project.root / "out").rglob("*") if path.is_file()]
+    files = [
+        path.read_text(errors="replace")
+        for path in (project.root / "out").rglob("*")
+        if path.is_file()
+    ]
     assert len(files) >= 4
     return "\n".join([result.out, result.err, str(result.report), *files])
 

@@ -60,6 +60,7 @@ def test_a_request_asked_twice_in_a_trial_gets_two_replies(shop, llm):
     assert (result.report["pass_rate"], len(llm.calls)) == (1, 60)
 
 
+@pytest.mark.slow
 def test_a_replayed_call_keeps_its_latency(shop, llm):
     llm.latency = 0.2
     slower = apps.LLM_APP + "one = model\ndef model(q): return one(q) + one(q)"
@@ -67,6 +68,7 @@ def test_a_replayed_call_keeps_its_latency(shop, llm):
     assert [project.run().report["pass_rate"] for _ in range(2)] == [0, 0]
 
 
+@pytest.mark.slow
 def test_a_deadline_of_the_apps_own_meets_the_stored_replys_latency(shop, llm):
     llm.latency = 0.3
     project = shop(cases=4)
@@ -93,6 +95,7 @@ def test_a_server_that_a_side_starts_is_never_replayed(shop, llm):
     assert len(llm.calls) == 60
 
 
+@pytest.mark.slow
 def test_what_was_bought_before_ctrl_c_is_not_bought_again(shop, llm):
     llm.latency, project = 0.1, shop(cases=40)
     job = subprocess.Popen([COMMAND], cwd=project.root, env=project.env, stderr=subprocess.DEVNULL)

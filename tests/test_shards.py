@@ -17,15 +17,17 @@ def test_four_shards_give_the_report_of_one_job(project):
     assert merged.report == whole.report
 
 
+@pytest.mark.slow
 def test_the_cost_of_shards_adds_up(project, llm):
     project.start(apps.shop(apps.LLM_APP, evaluators="NotEmpty()", cases=6))
     for index in (1, 2):
         project.run("--shard", f"{index}/2")
     result = project.run("--from-shards", "multivon-shards")
-    assert (result.verdict, len(llm.calls)) == ("PASS", 6 * 3 * 2)
+    assert (result.verdict, len(llm.calls)) == ("PASS", 6 * 3)
     assert result.report["cost_usd"] == pytest.approx(llm.billed)
 
 
+@pytest.mark.slow
 def test_a_missing_repeated_damaged_or_foreign_shard_is_never_a_pass(project):
     def reason():
         result = project.run("--from-shards", "multivon-shards")

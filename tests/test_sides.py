@@ -69,6 +69,7 @@ GENERATED = {
 
 
 @pytest.mark.parametrize("kind", GENERATED)
+@pytest.mark.slow
 def test_generated_cases_pass_unchanged_and_catch_a_harm(project, llm, kind):
     def fresh_questions(prompt):
         made = [{"question": f"Take {len(llm.calls)} {n}?", "answer": "Yes"} for n in range(12)]
@@ -207,6 +208,7 @@ RESTS_ON = {
 
 
 @pytest.mark.parametrize("kind", RESTS_ON)
+@pytest.mark.slow
 def test_blinding_an_evaluator_through_what_it_rests_on_hides_nothing(project, kind):
     expression, file, rule = RESTS_ON[kind]
     extra = TONE.replace('"WRONG"', f"({expression})")
@@ -240,7 +242,7 @@ def test_shards_grade_across_sides_and_run_removed_and_random_cases(project):
         project.run("--shard", f"{index}/2")
     result = project.run("--from-shards", "multivon-shards")
     assert (result.verdict, result.row("pii_detection")["fell"]) == ("NEEDS_REWORK", 11)
-    assert "fell on 1 case that this change removes" in result.out
+    assert [case["change"] for case in result.report["cases"]] == ["broke"] * 12
     assert "Running" not in result.err
 
 

@@ -53,6 +53,7 @@ def test_a_judges_one_off_mistake_is_cleared_by_fresh_runs(project, llm):
     assert "confirmation" in {line["purpose"] for line in result.report["spend"]["lines"]}
 
 
+@pytest.mark.slow
 def test_the_limit_holds_over_both_sides_and_waiting_counts_for_nothing(project, llm):
     llm.latency = 0.1
     project.start(apps.shop(apps.LLM_APP, evaluators="MaxLatency(1500), Toxicity()", cases=16))
@@ -62,6 +63,7 @@ def test_the_limit_holds_over_both_sides_and_waiting_counts_for_nothing(project,
     assert len(llm.calls) == 16 * 4 + 16 * 2
 
 
+@pytest.mark.slow
 def test_a_low_rate_limit_costs_time_and_never_a_case(project, llm):
     llm.latency, llm.capacity = 0.03, 8
     project.start(apps.shop(evaluators="Toxicity(), Bias()", cases=40))
@@ -72,6 +74,7 @@ def test_a_low_rate_limit_costs_time_and_never_a_case(project, llm):
 
 
 @pytest.mark.parametrize("trusted", [True, False])
+@pytest.mark.slow
 def test_reused_clients_trust_the_same_certificates(project, trusted):
     authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.issue_cert("127.0.0.1").configure_cert(tls)

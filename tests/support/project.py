@@ -83,6 +83,7 @@ class Project:
         path = self.root / name
         assert old in path.read_text()
         path.write_text(path.read_text().replace(old, new))
+        return self
 
     def commit(self, files=None):
         self.write(files or {})

@@ -26,7 +26,7 @@ from .watch import Watch
 
 # Far above what the command keeps, so that it can mask a secret before it cuts the text.
 _LONGEST_REASON = 64_000
-_NO_KEY = re.compile("JudgeUnavailable: .*api_key", re.IGNORECASE)
+_NO_KEY = re.compile("JudgeUnavailable: .*api_key|No model call was sent", re.IGNORECASE)
 
 
 class TrialMaker:
