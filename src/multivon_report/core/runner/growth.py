@@ -17,7 +17,7 @@ class Workload:
     answers: int = 0
     seconds: float = 0.0
     cpu_seconds: float = 0.0
-    must_be_alone: bool = False  # it holds a port, or a second process did not load
+    must_be_alone: bool = False  # it holds a port or pays to load, or a second process did not load
 
     def note(self, answered: protocol.Answered) -> None:
         self.answers += 1

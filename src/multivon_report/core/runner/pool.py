@@ -202,6 +202,8 @@ class Pool:
             case Exited():
                 self._lost(connection, event)
             case _:
+                if isinstance(event, protocol.Acquire) and event.role == "setup":
+                    self._workload.must_be_alone = True  # each process would pay for that again
                 number = getattr(event, "trial", None)
                 trial_open = connection.open.get(-1 if number is None else number)
                 confirming = bool(trial_open and trial_open.request.purpose is Purpose.CONFIRMATION)

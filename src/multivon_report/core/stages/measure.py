@@ -59,6 +59,7 @@ def follow_up(
     plan, log, inputs = testbed.plan(), testbed.log, testbed.inputs
     if not (problems or testbed.problems()):
         testbed.sample(measure_stored_again(plan, log))
+    testbed.used_stored_replies = testbed.runner.budget.stored_calls > 0
     testbed.sample(follow_up_runs(testbed.plan(), log))
     problems = [*problems, *testbed.problems()]  # before the scans, whose failure changes nothing
     prompts: tuple[PromptChange, ...] = ()

@@ -78,6 +78,7 @@ class Testbed:
             self.stored = cache.read(source.baseline.commit, source.suite)
         self.log = TrialLog(self.stored.trials_as(Purpose.STORED) if self.stored else ())
         self.uncrossable: set[EvaluatorId] = set()
+        self.used_stored_replies = False  # in the first pass
         self._former: Sequence[Case] = ()
         self._redrawn = False
         self._any_cached = bool(self.stored and self._runnable)
@@ -233,7 +234,7 @@ class Testbed:
             self._former,
             self._redrawn,
             frozenset(self.uncrossable),
-            self.runner.budget.stored_calls > 0,
+            self.used_stored_replies,
         )
 
     def sample(self, sampler: Sampler) -> None:

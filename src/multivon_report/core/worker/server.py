@@ -21,7 +21,7 @@ from .meter import Meter
 from .paths import Tree
 from .replay import Replayer
 from .sharing import share_judge_calls
-from .step import Step, carry_steps_into_pools
+from .step import Step, carry_steps_into_pools, note_random_draws
 from .trials import TrialMaker
 from .watch import Watch
 
@@ -41,6 +41,7 @@ class Server:
         self._prepared: set[int] = set()
         http_clients.install(self._meter)
         carry_steps_into_pools()
+        note_random_draws()
         watch_keys()
         engine_private.bypass_judge_cache()
         engine_private.reuse_http_clients()

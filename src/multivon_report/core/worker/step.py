@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import json
+import random
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -71,6 +72,7 @@ class Step:
         self.input_tokens = self.output_tokens = 0
         self.missing_key = ""  # why a call could not be sent
         self.reached_out = False
+        self.drew = False  # a random number
         self.bypassed_meter = False
         self.shared_keys: list[str] = []
         self.replay_keys: set[str] = set()  # one for each call under way or answered
@@ -187,3 +189,20 @@ def carry_steps_into_pools() -> None:
         return submit(pool, within, current_step.get(), *args, **options)
 
     ThreadPoolExecutor.submit = submit_with_step  # type: ignore[assignment,method-assign]
+
+
+def note_random_draws() -> None:
+    """All of the `random` module's functions go through these two."""
+
+    def noting(draw: Callable[..., Any]) -> Callable[..., Any]:
+        def noting_draw(*args: Any) -> Any:
+            if step := current_step.get():
+                step.drew = True
+            return draw(*args)
+
+        return noting_draw
+
+    generator = random.seed.__self__  # type: ignore[attr-defined]
+    for name in ("random", "getrandbits"):
+        for owner in (random, generator):
+            setattr(owner, name, noting(getattr(owner, name)))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import random
 import re
 import threading
 import time
@@ -74,9 +73,9 @@ class TrialMaker:
             self._room.acquire()
         self._channel.send(protocol.Started(order.trial))
         step = Step("model", order.trial, draw=order.draw)
-        dice, cpu_before = random.getstate(), time.thread_time()
+        cpu_before = time.thread_time()
         output = self._output(order, step)
-        worked = bool(step.attempts) or step.reached_out or dice != random.getstate()
+        worked = bool(step.attempts) or step.reached_out or step.drew
         cpu_seconds = time.thread_time() - cpu_before
         if not output.error:
             self._replayer.note_answered(step)
