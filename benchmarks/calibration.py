@@ -216,7 +216,7 @@ def main() -> None:
     parser.add_argument("--runs-per-case", type=int, default=RUNS)
     parser.add_argument("--only", default="", help="a pattern that a scenario's name must hold")
     parser.add_argument("--data", type=Path)
-    parser.add_argument("--seed", default="published")
+    parser.add_argument("--seed", default="held out")
     options = parser.parse_args()
     print(
         "| Scenario | Not PASS | Flagged | Calls | Interval covers | p < 0.05 "

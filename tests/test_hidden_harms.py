@@ -112,3 +112,10 @@ def test_a_secret_is_masked_in_any_case_in_part_and_inside_a_setting(monkeypatch
 def test_card_and_social_security_numbers_are_masked_and_dates_are_not():
     text = "536-22-1234 paid with 4111 1111 1111 1111 on 2026-01-02"
     assert masking.mask(text) == "[number] paid with [number] on 2026-01-02"
+
+
+def test_a_change_that_names_another_model_function_is_gated_on_that_one(project):
+    table = '[tool.multivon-report]\nmodel = "app:model"'
+    app = apps.APP + "def second(question): return 'WRONG'"
+    project.start({**apps.shop(app, cases=8, run="pass"), "pyproject.toml": table})
+    assert "regression" in project.edit("pyproject.toml", ":model", ":second").run().rules

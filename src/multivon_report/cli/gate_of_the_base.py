@@ -22,7 +22,7 @@ _ALWAYS_THE_BASES = ("baseline", "accept_label", "provider", "comment_mode", "au
 # A project cannot be run without them, so the change that adopts the tool may set them.
 _SET_ON_ADOPTION = ("python", "baseline_python", "baseline_setup", "shared_files", "timeout")
 _STRICTER_IF_ADDED = ("lockfile", "staleness")
-_TRIED_SECOND = ("model", "suite_args")
+_EACH_SIDES_OWN = ("model", "suite_args")  # they say what the app is, as the suite file does
 _DEFAULTS = {name: field.default for name, field in fields_dict(Settings).items()}
 
 
@@ -45,9 +45,9 @@ def as_the_base_has_it(settings: Settings, explicit: Values, base: BaseCommit) -
     if (settings.runs_per_case or 0) < old.get("runs_per_case", DEFAULT_RUNS):
         kept.append("runs_per_case")
     waiting = list(filter(differs, kept))
-    second = {name: getattr(settings, name) for name in filter(differs, _TRIED_SECOND)}
-    values: dict[str, Any] = {name: old.get(name, _DEFAULTS[name]) for name in (*waiting, *second)}
-    proposed = Proposed(second)
+    on_head = {name: getattr(settings, name) for name in filter(differs, _EACH_SIDES_OWN)}
+    values: dict[str, Any] = {name: old.get(name, _DEFAULTS[name]) for name in (*waiting, *on_head)}
+    proposed = Proposed(on_head)
     if differs("gate_policy"):
         values["gate_policy"] = old.get("gate_policy")
         proposed = evolve(proposed, gate_policy=settings.gate_policy, edits_policy_key=True)

@@ -12,7 +12,7 @@ from multivon_report.core.model.trial_log import TrialLog
 # benchmarks/calibration.py measures what these and the levels below give.
 _LOOKS = ((3, 0.6), (7, 0.35), (14, 0.15), (28, 0.0))
 _LEVELS = {
-    AlarmKind.REGRESSION: 0.01,
+    AlarmKind.REGRESSION: 0.004,
     AlarmKind.DROP: 0.002,
     AlarmKind.FIRST_FAILURES: 0.001,
     AlarmKind.BREAK: 0.0003,

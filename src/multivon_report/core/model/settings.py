@@ -49,8 +49,8 @@ class Price:
 class Proposed:
     """What the change sets in pyproject.toml, where the Settings have the base's values."""
 
-    # `model` and `suite_args`, for a side that does not load with the base's.
-    second_try: dict[str, Any] = field(factory=dict)
+    # `model` and `suite_args`. The baseline gets them too if it does not load with its own.
+    on_head: dict[str, Any] = field(factory=dict)
     edits_policy_key: bool = False
     gate_policy: Path | None = None
     base_prepare: str | None = None  # the baseline's own command, if `prepare` is not it

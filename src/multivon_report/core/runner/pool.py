@@ -42,14 +42,15 @@ class Pool:
         host: Host,
         traffic: Traffic,
     ) -> None:
-        self.side, self._settings = side, settings
+        self.side = side
+        self._settings = evolve(settings, **settings.proposed.on_head if side is Side.HEAD else {})
         self.checkout: Checkout | None = None  # set before its first worker starts
         self._host, self._traffic = host, traffic
         self.connections: dict[Process, Connection] = {}
         self.finished: list[Trial] = []
         self.descriptions: list[Description] = []  # of the first load and the latest
         self.failure = ""
-        self.failed_to_load = self.on_second_try = False
+        self.failed_to_load = False
         self.files = FileUse()
         self.evaluator_files: dict[str, set[str]] = defaultdict(set)
         self.refused_models: set[str] = set()  # though the app then got a reply in another way
@@ -100,7 +101,7 @@ class Pool:
     def load_again_with(self, values: Mapping[str, Any]) -> None:
         """Forgets that the suite did not load, and tries other settings."""
         self._settings, self.failure = evolve(self._settings, **values), ""
-        self.failed_to_load, self.on_second_try = False, True
+        self.failed_to_load = False
 
     def submit(self, requests: Iterable[TrialRequest]) -> None:
         self._queue += self._in_order(list(requests))

@@ -49,7 +49,7 @@ def open_cache(inputs: Inputs, worlds: Worlds) -> BaselineCache | None:
         __version__,
         repo.relative(settings.project),
         [settings.suite_args, settings.model, settings.baseline_setup, settings.prepare],
-        [settings.proposed.base_prepare, repr(settings.proposed.second_try)],
+        [settings.proposed.base_prepare, repr(settings.proposed.on_head)],
         [settings.runs_per_case, settings.workers, settings.timeout, settings.no_replay],
         repr(sorted(settings.prices.items())),
         [interpreter.version, interpreter.packages],

@@ -9,13 +9,12 @@ from multivon_report.core.analysis.drift import lock_drift
 from multivon_report.core.analysis.evidence import JobFacts
 from multivon_report.core.analysis.plan import Plan
 from multivon_report.core.model.audit import AuditScope
-from multivon_report.core.model.findings import Finding, KeyWaits
+from multivon_report.core.model.findings import Finding
 from multivon_report.core.model.report import PackageChange, PromptChange, Spend, Staleness
 from multivon_report.core.model.text import shorten
 from multivon_report.core.model.trial_log import TrialLog
 from multivon_report.core.redaction.masking import learn_dotenv, mask
 from multivon_report.core.redaction.withholding import excerpt
-from multivon_report.core.render.findings import sentence
 from multivon_report.core.render.words import quote
 from multivon_report.core.runner.traffic.budget import UNOBSERVED
 from multivon_report.core.sampling.first_pass import first_pass
@@ -97,9 +96,6 @@ def _notes(testbed: Testbed, spend: Spend) -> Iterator[str]:
     same_commit = inputs.source.suite and inputs.source.baseline.commit == inputs.commit
     if same_commit and not testbed.worlds.edits.files:
         yield "The baseline is this very commit, unedited. Choose another with `--baseline`."
-    if not testbed.head.on_second_try:
-        for name in inputs.settings.proposed.second_try:
-            yield sentence(KeyWaits(name.replace("_", "-")))
     if description.run_calls > 1:
         yield "The suite file has several `run` calls. Only the first one reached is gated."
     for model in sorted(testbed.head.refused_models - testbed.base.refused_models):

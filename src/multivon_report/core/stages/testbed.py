@@ -152,11 +152,10 @@ class Testbed:
         self._open(sides)
         pools = [self.pools[side] for side in sides]
         self.runner.load(pools)
-        # The change may have renamed the model function, or given the suite its first arguments.
-        for pool in pools if settings.proposed.second_try else ():
-            if pool.failed_to_load and not pool.descriptions:
-                pool.load_again_with(settings.proposed.second_try)
-                self.runner.load([pool])
+        # The change may be the first to name the model function, or to give the suite arguments.
+        if settings.proposed.on_head and self.base.failed_to_load and not self.base.descriptions:
+            self.base.load_again_with(settings.proposed.on_head)
+            self.runner.load([self.base])
         self._check_files()
 
     def _open(self, sides: Sequence[Side]) -> None:
