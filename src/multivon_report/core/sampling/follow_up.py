@@ -17,12 +17,12 @@ _RUNS_A_STEP, _MOST_RUNS_OF_A_CASE = 2, 6  # to tell whether a case is flaky
 _MOST_RUNS_OF_THE_SUITE = 15
 
 
-def follow_up(plan: Plan, log: TrialLog) -> Sampler:
+def follow_up(plan: Plan, log: TrialLog, alarms_only: bool = False) -> Sampler:
     comparison = Comparison(plan, log)
     alarms = alarms_of(comparison)
     if certain_judgement(comparison, alarms, states_of(comparison, alarms), JobFacts()):
         return
-    if plan.runnable:
+    if plan.runnable and not alarms_only:
         yield from _resolve_doubts(comparison)
     yield from _confirm(comparison, alarms_of(comparison))
 

@@ -67,15 +67,15 @@ def open_replies(inputs: Inputs, worlds: Worlds, used: Callable[[], FileUse]) ->
         return None
 
     @functools.cache
-    def telling_files() -> set[str]:
+    def not_yet_used() -> set[str]:
         changed = {*worlds.edits.files, *inputs.changed_since(inputs.diff_base)}
         return {path for path in changed if not looks_inert(path)}
 
     def servers_unchanged() -> bool:
         """A changed file that the suite does not use may be what builds its server."""
-        unused = telling_files()
+        unused = not_yet_used()
         if unused:
-            unused -= used().read
+            unused -= used().read  # in place, so that later calls have less to check
         return not unused
 
     # A scheduled run is there to notice a provider that has changed.

@@ -59,7 +59,9 @@ def follow_up(
     if not (problems or testbed.problems()):
         testbed.sample(measure_stored_again(plan, log))
     testbed.used_stored_replies = testbed.runner.budget.stored_calls > 0
-    testbed.sample(follow_up_runs(testbed.plan(), log))
+    # A suite that brings its outputs along pays for every case to rerun any one.
+    recorded = testbed.head.descriptions[0].recorded
+    testbed.sample(follow_up_runs(testbed.plan(), log, alarms_only=recorded))
     problems = [*problems, *testbed.problems()]  # before the scans, whose failure changes nothing
     prompts: tuple[PromptChange, ...] = ()
     if inputs.repo and inputs.source.suite:

@@ -1,12 +1,17 @@
 """Replies that identical requests share, and who is waiting for which."""
 
+from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
 
 from multivon_report.core.runner.traffic.asker import Asker, Peer
 from multivon_report.core.runner.traffic.budget import Budget
+from multivon_report.core.store.files import MIB
 from multivon_report.core.store.replies import ReplyStore
 from multivon_report.core.worker.protocol import Claim, Offer, Shared
+
+# Embeddings are large, and the other side is seldom far behind.
+_MOST_IN_MEMORY = 64 * MIB
 
 
 class Keeping(NamedTuple):
@@ -23,6 +28,8 @@ class SharedReplies:
     def __init__(self, budget: Budget, keeping: Keeping | None = None) -> None:
         self._budget, self._keeping = budget, keeping
         self._replies: dict[str, Offer] = {}
+        self._oldest_first: deque[tuple[str, int]] = deque()  # keys and sizes
+        self._size = 0
         self._claims: dict[str, list[tuple[Asker, Claim]]] = {}
 
     def claim(self, asker: Asker, claim: Claim) -> None:
@@ -38,7 +45,7 @@ class SharedReplies:
     def offer(self, offer: Offer) -> None:
         line = self._claims.pop(offer.key, [])
         if offer.reply is not None:
-            self._replies[offer.key] = offer
+            self._remember(offer)
             if line and (store := self._store_for(*line[0])):
                 store.put(offer.key, offer.reply, offer.usd)
         for asker, claim in line[1:]:
@@ -56,8 +63,17 @@ class SharedReplies:
         if not (store and (found := store.get(claim.key))):
             return None
         self._budget.stored_calls += 1
-        self._replies[claim.key] = Offer(claim.key, *found)
-        return self._replies[claim.key]
+        self._remember(offer := Offer(claim.key, *found))
+        return offer
+
+    def _remember(self, offer: Offer) -> None:
+        self._replies[offer.key] = offer
+        self._oldest_first.append((offer.key, size := len(offer.reply or "")))
+        self._size += size
+        while self._size > _MOST_IN_MEMORY and len(self._oldest_first) > 1:
+            key, size = self._oldest_first.popleft()
+            self._replies.pop(key, None)
+            self._size -= size
 
     def _store_for(self, asker: Asker, claim: Claim) -> ReplyStore | None:
         keeping = self._keeping
