@@ -2,6 +2,8 @@
 
 import pytest
 
+from multivon_report.core.runner.description import Description
+from multivon_report.core.runner.growth import Workload
 from tests.support import apps
 
 TRACED = """
@@ -66,3 +68,12 @@ def test_an_apps_own_cache_does_not_reproduce_an_unlucky_draw(project, cache, on
     project.start(apps.shop(app, cases=6)).edit("app.py", "ONCE = False", "ONCE = True")
     result = project.run("--workers", 1, env={"MARKER": str(project.scratch / "marker")})
     assert (result.verdict, list(project.root.glob("*.cached"))) == (verdict, [])
+
+
+@pytest.mark.parametrize(
+    ("cpu_seconds", "workers", "processes"), [(1, 8, 4), (1, 1, 1), (0.01, 8, 1)]
+)
+def test_an_app_that_computes_gets_half_the_cores(monkeypatch, cpu_seconds, workers, processes):
+    monkeypatch.setattr("os.cpu_count", lambda: 8)
+    suite = Description(None, workers, False, False, 1, workers)
+    assert Workload(10, 10, 10 * cpu_seconds).processes(suite, waiting=100) == processes

@@ -7,6 +7,10 @@ import time
 
 import pytest
 
+from multivon_report.core.model.change import Change
+from multivon_report.core.model.settings import Settings
+from multivon_report.core.stages.caching import open_replies
+from multivon_report.core.stages.resolve import Inputs
 from multivon_report.core.store import replies
 from multivon_report.core.store.replies import ReplyStore
 from multivon_report.core.worker.endpoints import ModelCall, has_server_side_effects, is_public
@@ -137,3 +141,11 @@ def test_the_store_expires_from_the_purchase_and_survives_damage(tmp_path, monke
     (tmp_path / "replies.sqlite").write_bytes(b"damaged" * 1000)
     store = ReplyStore(tmp_path)
     assert (store.get("key"), "Cannot use" in store.trouble) == (None, True)
+
+
+@pytest.mark.parametrize("scheduled", [False, True])
+def test_a_scheduled_run_reads_no_stored_reply(tmp_path, scheduled):
+    inputs = Inputs(
+        Settings(cache_dir=tmp_path), Change(scheduled=scheduled), None, tmp_path, tmp_path
+    )
+    assert open_replies(inputs, None, None).read is not scheduled
