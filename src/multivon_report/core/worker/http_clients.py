@@ -9,6 +9,7 @@ from typing import Any
 
 from .meter import Meter, carry_out, carry_out_async
 from .on_import import on_import
+from .urllib3_client import patch_urllib3
 from .wire import NoReply, Reply, Request, unframed
 
 
@@ -16,6 +17,7 @@ def install(meter: Meter) -> None:
     # Today's SDKs send through httpx2; older ones, LiteLLM and Google's through httpx.
     for name in ("httpx2", "httpx"):
         on_import(name, functools.partial(_patch_httpx, meter))
+    on_import("urllib3", functools.partial(patch_urllib3, meter))  # requests and boto3 use it
 
 
 def _patch_httpx(meter: Meter, http: Any) -> None:

@@ -15,7 +15,7 @@ from .endpoints import ModelCall, asking_for_usage, model_call
 from .replay import Buying, Purchase, Replayer
 from .replies import CallFailure
 from .step import Attempt, Step, steps_behind
-from .wire import NoReply, Reply, Request
+from .wire import NoReply, Reply, Request, unsigned
 
 _CREDENTIAL_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
 _MOST_ATTEMPTS = 8  # of one request that is rate-limited
@@ -48,7 +48,8 @@ class Meter:
     def _report_credentials(self, request: Request) -> None:
         """A key need not come from the environment, and a provider may echo it."""
         url = urlsplit(request.url)
-        sent = [request.headers.get(name, "").rpartition(" ")[2] for name in _CREDENTIAL_HEADERS]
+        headers = unsigned(request.headers)
+        sent = [headers.get(name, "").rpartition(" ")[2] for name in _CREDENTIAL_HEADERS]
         sent += [url.password or "", *parse_qs(url.query).get("key", ())]
         if unseen := {*sent} - self._credentials:
             self._channel.send(protocol.Secrets(values=sorted(unseen)))

@@ -18,7 +18,7 @@ from .endpoints import ModelCall, has_server_side_effects, is_public
 from .fingerprint import digest
 from .step import Step
 from .watch import Watch
-from .wire import Reply, Request
+from .wire import Reply, Request, unsigned
 
 # These differ between two sends of one request, and no reply depends on them.
 _INCIDENTAL_HEADER = re.compile(
@@ -124,7 +124,11 @@ class Replayer:
 
     def _key(self, request: Request, step: Step) -> str:
         """A step that asks the same twice gets two replies."""
-        headers = {n: v for n, v in request.headers.items() if not _INCIDENTAL_HEADER.fullmatch(n)}
+        headers = {
+            n: v
+            for n, v in unsigned(request.headers).items()
+            if not _INCIDENTAL_HEADER.fullmatch(n)
+        }
         body = request.body.decode("latin-1")
         alike = digest([step.draw, step.role, request.url, headers, body, request.timeout])
         with self._numbering:

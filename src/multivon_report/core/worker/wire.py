@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -37,6 +38,12 @@ class NoReply(NamedTuple):
 
 def unframed(headers: Mapping[str, str]) -> dict[str, str]:
     return {name.lower(): v for name, v in headers.items() if name.lower() not in _FRAMING_HEADERS}
+
+
+def unsigned(headers: Mapping[str, str]) -> Mapping[str, str]:
+    """With the access key's id in place of AWS's signature, which differs by the second."""
+    signed = re.match(r"AWS4-\S+ Credential=([^/]+)", headers.get("authorization", ""))
+    return {**headers, "authorization": signed[1]} if signed else headers
 
 
 def json_object(raw: bytes) -> dict[str, Any]:

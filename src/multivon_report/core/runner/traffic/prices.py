@@ -15,6 +15,8 @@ def _api_of(path: str, billing: Mapping[str, Any]) -> tuple[str, str]:
         return "google", "default"
     for ending, api in {
         "/messages": ("anthropic", "default"),
+        "/invoke": ("anthropic", "default"),  # Bedrock passes on the model's own format
+        "/converse": ("aws", "default"),
         "/responses": ("openai", "responses"),
         "/embeddings": ("openai", "embeddings"),
     }.items():
@@ -44,10 +46,12 @@ def price_call(
         usd = (tokens[0] * own.input + tokens[1] * own.output) / 1e6 if own else None
         if own and not own.unless_listed:
             return Usage(1, usd, *tokens)
+        seller = "aws" if path.startswith("/model/") else None
+        wheres: list[dict[str, Any]] = [{"provider_api_url": host + path}, {"provider_id": seller}]
         # The reply names the real model behind an alias or an Azure deployment.
         for name in dict.fromkeys((billing.get("model", model), model)):
-            for url in (host + path, None):
+            for where in wheres:
                 with contextlib.suppress(LookupError, TypeError, ValueError):
-                    price = genai_prices.calc_price(usage, name, provider_api_url=url)
+                    price = genai_prices.calc_price(usage, name, **where)
                     return Usage(1, float(price.total_price), *tokens)
     return Usage(1, usd, *tokens)
