@@ -189,3 +189,10 @@ def test_the_verdict_survives_a_closed_pipe_and_a_full_disk(project):
     script = f"{COMMAND} --html /dev/full --json r.json 2>&1 | true; exit ${{PIPESTATUS[0]}}"
     assert project.sh("bash", "-c", script, check=False).returncode == 1
     assert "NEEDS_REWORK" in (project.root / "r.json").read_text()
+
+
+def test_a_crash_names_the_projects_own_lines(project):
+    helper = "import json\n\ndef tenant(row): return json.loads(row)"
+    app = "from helper import tenant\ndef model(question): return tenant(question)"
+    result = project.start(apps.shop(cases=3)).write({"app.py": app, "helper.py": helper}).run()
+    assert "(at helper.py:3, from app.py:2)" in result.report["reason"]

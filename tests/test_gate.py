@@ -249,3 +249,7 @@ def test_a_certain_verdict_leaves_other_drops_as_they_are():
         "not_rerun",
         [],
     )
+
+
+def test_a_p_value_too_small_for_a_float_is_not_shown_as_zero():
+    assert "p < 1e-300" in report_of(run_of(["P"] * 1200), run_of(["F"] * 1200)).reason

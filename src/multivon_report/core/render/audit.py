@@ -118,5 +118,5 @@ def _drop_line(row: EvaluatorRow) -> str:
     low, high = row.delta_interval_pp or (None, None)
     return (
         f"{quote(row.name)}: {row.status}, {words.points(row.delta_pp)} "
-        f"(95% CI {words.points(low)} to {words.points(high)}), p = {words.p_value(row.p_value)}"
+        f"(95% CI {words.points(low)} to {words.points(high)}), {words.p_is(row.p_value)}"
     )

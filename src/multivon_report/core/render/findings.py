@@ -35,7 +35,7 @@ def sentence(finding: Finding) -> str:
         case findings.Regressed(name, delta_pp, p_value, confirmation, by_base):
             return (
                 f"{quote(name)} regressed by {abs(delta_pp):.1f}pp{_BY_BASE * by_base}, "
-                f"p = {words.p_value(p_value)}{words.confirmation(confirmation)}."
+                f"{words.p_is(p_value)}{words.confirmation(confirmation)}."
             )
         case findings.Broke(name, cases, fixed, confirmation):
             others = f" and was fixed on {fixed}" if fixed else ""

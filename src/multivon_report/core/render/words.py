@@ -46,7 +46,13 @@ def points(delta_pp: float | None) -> str:
 def p_value(p: float | None) -> str:
     if p is None:
         return NOTHING
+    if p < 1e-300:  # less than a float holds
+        return "<1e-300"
     return f"{p:.1e}" if p < 0.001 else f"{p:.3f}"
+
+
+def p_is(p: float | None) -> str:
+    return f"p = {p_value(p)}".replace("= <", "< ")
 
 
 def dollars(usd: float | None) -> str:

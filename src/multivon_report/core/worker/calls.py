@@ -8,7 +8,8 @@ import functools
 import inspect
 import threading
 import time
-from collections.abc import Awaitable
+import traceback
+from collections.abc import Awaitable, Sequence
 from typing import Any, NamedTuple
 
 from multivon_eval import AgentStep, JudgeUnavailable, Latency, MaxLatency, ToolCall
@@ -35,6 +36,7 @@ class Output:
     unfit: bool = False  # this side cannot take the case
     handled: bool = False  # as in the command's Failure
     late: bool = False
+    frames: Sequence[traceback.FrameSummary] = ()  # of the app's exception
 
     @classmethod
     def from_data(cls, case: Any, data: OutputData) -> Output:
@@ -110,12 +112,13 @@ class Caller:
                 output.case = dataclasses.replace(case, agent_trace=tracer.get_trace() or None)
         except BaseException as error:
             output.error, output.crashed = error_text(error), True
+            output.frames = traceback.extract_tb(error.__traceback__)
         if output.value is None:
             output.error, output.crashed = "It returned `None`, which is no text", True
         # Also when the app swallowed the error: its apology says nothing about its answers.
         if failure := step.failure():
             output.handled, output.late = not (output.error or failure.outage), failure.late
-            output.error, output.crashed = failure.text, not failure.outage
+            output.error, output.crashed, output.frames = failure.text, not failure.outage, ()
         return output
 
     def grade(self, evaluator: Any, output: Output, step: Step) -> Result:

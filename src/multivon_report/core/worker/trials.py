@@ -25,6 +25,7 @@ from .watch import Watch
 
 # Far above what the command keeps, so that it can mask a secret before it cuts the text.
 _LONGEST_REASON = 64_000
+_MOST_FRAMES = 3
 _NO_KEY = re.compile("JudgeUnavailable: .*api_key|No model call was sent", re.IGNORECASE)
 
 
@@ -88,7 +89,7 @@ class TrialMaker:
                 order.trial,
                 output.as_data(),
                 grades,
-                cleared(output.error[:_LONGEST_REASON], output.case, self._pii, output.crashed),
+                self._error_of(output),
                 output.crashed,
                 output.unfit,
                 output.tools,
@@ -110,6 +111,13 @@ class TrialMaker:
                 slow,
                 lambda n: self._send(protocol.Graded(order.trial, self._grade(n, output, order))),
             )
+
+    def _error_of(self, output: Output) -> str:
+        """With the project's own frames, the innermost first."""
+        text = cleared(output.error[:_LONGEST_REASON], output.case, self._pii, output.crashed)
+        names = ((self._tree.relative(f.filename), f.lineno) for f in reversed(output.frames))
+        places = list(dict.fromkeys(f"{name}:{line}" for name, line in names if name))
+        return f"{text} (at {', from '.join(places[:_MOST_FRAMES])})" if places else text
 
     def _output(self, order: protocol.RunTrial, step: Step) -> Output:
         position, recorded = order.case, self._loaded.recorded
