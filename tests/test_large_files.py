@@ -108,7 +108,7 @@ def test_a_partial_clone_without_stored_credentials_is_gated_on_the_bases_conten
     before = users_state(checkout)
     result = gate_on_github(host, project, checkout)
     assert result.verdict == "FIX_THEN_MERGE", result.out
-    assert "broke on 7 cases and was fixed on 1" in result.out  # a pointer would not fail case 40
+    assert result.row("pii_detection")["rose"] == 1  # a pointer would not fail case 40
     assert host.downloads == ["leak40"]
     assert users_state(checkout) == before
     assert_token_on_no_disk(project)

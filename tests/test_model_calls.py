@@ -139,7 +139,7 @@ def call(q):
     "Bedrock": "def call(q): return anthropic.AnthropicBedrock(api_key='k', aws_region='r', base_url=str(claude.base_url), max_retries=0).messages.create(model='c', max_tokens=9, messages=[dict(role='user', content=q)])",
     "no key": "keyless = anthropic.Anthropic(api_key='')\ndef call(q): return keyless.messages.create(model='c', max_tokens=9, messages=[])",
     "no key for the app's own check": "def call(q): return os.environ['GROQ_API_KEY']",
-    "its own time limit": "from concurrent.futures import ThreadPoolExecutor\ndef call(q): return ThreadPoolExecutor().submit(ask, 'slow').result(0.05)",
+    "its own time limit": "from concurrent.futures import ThreadPoolExecutor\ndef call(q): return ThreadPoolExecutor().submit(ask, 'slow').result(0.6)",
 }
 
 
@@ -153,7 +153,7 @@ def test_an_apology_for_a_failed_call_is_no_answer(project, llm, way):
             server.Reply(200, overloaded) if request.body.get("stream") else server.Reply(404, {})
         )
 
-    llm.refuse, llm.latency = (llm.refuse, 0.5) if "limit" in way else (refuse, 0)
+    llm.refuse, llm.latency = (llm.refuse, 1.5) if "limit" in way else (refuse, 0)
     sdk = (
         "import anthropic\nclaude = anthropic.Anthropic()"
         if "claude" in CALLS[way] or "anthropic" in CALLS[way]
