@@ -2,6 +2,7 @@
 
 import random
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -54,3 +55,10 @@ def test_against_a_saved_baseline_the_head_reruns_and_luck_is_cleared(project):
     assert project.run("--baseline", "saved.json").verdict == "PASS"
     lasting = project.write({"app.py": apps.APP}).run("--baseline", "saved.json")
     assert lasting.row("contains")["confirmation"] == "reproduced"
+
+
+@pytest.mark.parametrize(("again", "verdict"), [("F", "PASS"), ("P", "NEEDS_REWORK")])
+def test_a_lost_baseline_run_is_made_up_for_where_the_head_fails_a_safety_case(again, verdict):
+    base, head = (run_of([first] + ["P"] * 20, ["bias"]) for first in "EF")
+    rerun = rerunning(lambda request: request.side is Side.HEAD or again == "F", [])
+    assert report_of(base, head, rerun=rerun).verdict == verdict

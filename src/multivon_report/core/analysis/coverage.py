@@ -32,8 +32,8 @@ def gaps(comparison: Comparison, needs_pairs: bool = True) -> list[Finding]:
             losers.setdefault(loss, []).append(pair.name)
     if losers:
         return [findings.CasesLost(tuple(names), *loss) for loss, names in losers.items()]
-    if unweighed := next(_unweighed_failures(comparison), None):
-        return [unweighed]
+    for ruler, runs in unweighed_failures(comparison):
+        return [findings.UnweighedFailure(ruler.name, _commonest_cause([runs.base], ruler.base))]
     if not any(map(comparison.rate, plan.head.evaluator_ids)):
         return [findings.NothingMeasured()]
     rates = [comparison.rate(evaluator) for evaluator in plan.head.evaluator_ids]
@@ -49,7 +49,7 @@ def gaps(comparison: Comparison, needs_pairs: bool = True) -> list[Finding]:
     return []
 
 
-def _unweighed_failures(comparison: Comparison) -> Iterator[Finding]:
+def unweighed_failures(comparison: Comparison) -> Iterator[tuple[Ruler, PairedRuns]]:
     """Where a single case counts, an outage on the baseline must not excuse the head's failure."""
     for ruler in comparison.plan.rulers:
         single = comparison.pairs if ruler.safety and unmeasured(comparison, ruler) else []
@@ -57,9 +57,7 @@ def _unweighed_failures(comparison: Comparison) -> Iterator[Finding]:
             before, after = runs.outcomes([ruler])
             fails = FAILED in after or all(trial.crashed for trial in runs.head)
             if fails and _lost(before) and not all(trial.crashed for trial in runs.base):
-                yield findings.UnweighedFailure(
-                    ruler.name, _commonest_cause([runs.base], ruler.base)
-                )
+                yield ruler, runs
 
 
 def unmeasured(comparison: Comparison, ruler: Ruler) -> int:

@@ -4,12 +4,13 @@ from collections.abc import Iterable
 
 from multivon_report.core.analysis.alarms import CERTAIN_P, Alarms, Suspect
 from multivon_report.core.analysis.comparison import Comparison
+from multivon_report.core.analysis.coverage import unweighed_failures
 from multivon_report.core.analysis.doubt import Tally, tallies
 from multivon_report.core.analysis.evidence import JobFacts
 from multivon_report.core.analysis.plan import Plan, Ruler
 from multivon_report.core.analysis.verdict import alarms_of, certain_judgement, states_of
 from multivon_report.core.model.suite import Case, Side
-from multivon_report.core.model.trial import Purpose, TrialRequest
+from multivon_report.core.model.trial import FAILED, Purpose, TrialRequest
 from multivon_report.core.model.trial_log import TrialLog
 from multivon_report.core.sampling.sampler import Sampler, ensure
 
@@ -19,12 +20,32 @@ _MOST_RUNS_OF_THE_SUITE = 15
 
 def follow_up(plan: Plan, log: TrialLog, alarms_only: bool = False) -> Sampler:
     comparison = Comparison(plan, log)
+    if lacking := _lacking_on_the_baseline(comparison):
+        yield from ensure(lacking, log)
+        comparison = Comparison(plan, log)
     alarms = alarms_of(comparison)
     if certain_judgement(comparison, alarms, states_of(comparison, alarms), JobFacts()):
         return
     if plan.runnable and not alarms_only:
         yield from _resolve_doubts(comparison)
     yield from _confirm(comparison, alarms_of(comparison))
+
+
+def _lacking_on_the_baseline(comparison: Comparison) -> list[TrialRequest]:
+    """A case's only run is easily lost, which leaves the head's failure on it unweighed."""
+    plan = comparison.plan
+    if not (plan.base and plan.runnable and plan.head.runs_per_case == 1):
+        return []
+    evaluators = plan.base.evaluator_ids + plan.crossing(Side.BASELINE)
+    unweighed = [runs for _, runs in unweighed_failures(comparison)]
+    unweighed += [
+        runs
+        for runs in comparison.pairs
+        if runs.base and runs.base[0].crashed
+        if any(ruler.safety and FAILED in runs.head.outcomes(ruler.head) for ruler in plan.rulers)
+    ]
+    cases = dict.fromkeys(runs.pair.head for runs in unweighed)
+    return [TrialRequest(plan.path, Side.BASELINE, case, 1, evaluators) for case in cases]
 
 
 def _resolve_doubts(comparison: Comparison) -> Sampler:
