@@ -32,6 +32,7 @@ def test_a_second_push_makes_no_baseline_call(project, llm):
     assert (result.verdict, result.report["cost_delta_x"]) == ("PASS", 1)
 
 
+@pytest.mark.slow
 def test_provider_drift_since_the_cache_was_filled_is_not_blamed_on_the_change(project, llm):
     project.start(apps.shop(apps.LLM_APP, evaluators='Contains(["Answer"])', cases=20)).run()
     llm.answer = lambda prompt: default_answer(prompt).replace("Answer", "Retort")

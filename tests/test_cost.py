@@ -45,6 +45,7 @@ def test_every_kind_of_call_is_billed_as_the_provider_bills_it(project, llm):
     assert report["cost_delta_x"] == 1
 
 
+@pytest.mark.slow
 def test_a_dearer_prompt_fires_the_cost_rule_against_a_cached_baseline_too(project, llm):
     project.start(apps.shop(apps.LLM_APP, evaluators="NotEmpty()", cases=6)).run()
     result = project.write({"prompt.txt": "Think hard. " * 20}).run()

@@ -284,6 +284,7 @@ def test_changes_that_need_no_install(shop, before, after):
     assert shop.overlay(BASE) == shop.overlay(HEAD) == Overlay(None, ())
 
 
+@pytest.mark.slow
 def test_a_later_requirement_replaces_an_earlier_choice(shop):
     shop.wheel("tone", "1", "leaf", "middle")
     shop.wheel("middle", "1", "leaf<2")

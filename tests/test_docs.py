@@ -25,6 +25,7 @@ def commands(page):
 
 
 @pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.name)
+@pytest.mark.slow
 def test_each_command_works_on_the_documented_suite_and_settings(project, page):
     [suite], [table] = blocks("python"), blocks("toml")
     project.start({**apps.shop(), "eval.py": suite, "pyproject.toml": table})

@@ -36,7 +36,7 @@ def violations(some, folder):
     return ((scenario, what) for scenario, what in found if what)
 
 
-@pytest.mark.parametrize("part", range(4))
+@pytest.mark.parametrize("part", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 2, 3))])
 def test_on_scripted_workers(tmp_path, part):
     assert len(EVERY) > 2000
     assert (

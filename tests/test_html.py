@@ -19,6 +19,7 @@ _QUIET = [
 @pytest.mark.parametrize(
     ("scheme", "background"), [("light", "255, 255, 255"), ("dark", "13, 17, 23")]
 )
+@pytest.mark.slow
 def test_five_thousand_cases_of_markup_stay_text_and_can_be_filtered(tmp_path, scheme, background):
     chromium = program("chromium")
     names = ["quality", MARKUP]

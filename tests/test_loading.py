@@ -71,6 +71,7 @@ with contextlib.closing(sqlite3.connect(":memory:")) as db:
 
 
 @pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.slow
 def test_every_shape_of_suite_catches_a_leak_and_writes_nothing(project, shape):
     ending, options = SHAPES[shape]
     project.start({**apps.shop(), "eval.py": PARTS + ending}).commit(apps.faults("leak", 7))

@@ -144,6 +144,7 @@ def call(q):
 
 
 @pytest.mark.parametrize("way", CALLS)
+@pytest.mark.slow
 def test_an_apology_for_a_failed_call_is_no_answer(project, llm, way):
     def refuse(request, prompt):
         overloaded = events(
@@ -165,6 +166,7 @@ def test_an_apology_for_a_failed_call_is_no_answer(project, llm, way):
     assert (result.rules, result.report["pass_rate"]) == ({"inconclusive"}, None)
 
 
+@pytest.mark.slow
 def test_a_fallback_model_mends_an_outage_and_a_wrong_model_name_breaks_the_app(project, llm):
     llm.refuse = lambda r, _: {"gone": server.Reply(404, {}), "down": server.Reply(402, {})}.get(
         r.body.get("model")

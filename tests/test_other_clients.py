@@ -47,7 +47,8 @@ def shop(project, app):
     return project.start(files).write({"prompt.txt": "Reworded: "})
 
 
-@pytest.mark.parametrize("stream", [False, pytest.param(True, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.slow
 def test_requests(project, llm, stream):
     llm.latency = 0.02
     report = shop(project, f"STREAM = {stream}{REQUESTS}").run("--max-requests", 2).report

@@ -60,9 +60,10 @@ def model(question):
     [
         ("memory", True, "PASS"),
         ("disk", True, "PASS"),
-        pytest.param("memory", False, "NEEDS_REWORK", marks=pytest.mark.slow),
+        ("memory", False, "NEEDS_REWORK"),
     ],
 )
+@pytest.mark.slow
 def test_an_apps_own_cache_does_not_reproduce_an_unlucky_draw(project, cache, once, verdict):
     app = f"HEAD, ONCE = False, {once}\n{UNLUCKY}{CACHES[cache]}"
     project.start(apps.shop(app, cases=6)).edit("app.py", "ONCE = False", "ONCE = True")

@@ -86,6 +86,7 @@ def model(question):
     assert project.write({"app.py": apps.LLM_APP + deadline}).run().verdict != "PASS"
 
 
+@pytest.mark.slow
 def test_an_error_is_not_replayed(shop, llm):
     llm.refuse = lambda *_: Reply(400, {"error": {"message": "No"}})
     project = shop(cases=3)
@@ -94,6 +95,7 @@ def test_an_error_is_not_replayed(shop, llm):
     assert project.run().verdict == "PASS"
 
 
+@pytest.mark.slow
 def test_a_server_that_a_side_starts_is_never_replayed(shop, llm):
     shop(apps.LLM_APP + "import socket\nheld = socket.create_server(('127.0.0.1', 0))").run()
     assert len(llm.calls) == 60

@@ -5,6 +5,7 @@ import pytest
 from tests.support import apps
 
 
+@pytest.mark.slow
 def test_four_shards_give_the_report_of_one_job(project):
     project.start({**apps.shop(), **apps.faults("wrong", 4, start=40)})
     project.commit({**apps.faults("leak", 7), "eval.py": apps.suite(cases=53)})

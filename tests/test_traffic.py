@@ -38,6 +38,7 @@ def test_an_unparseable_reply_is_never_shared(project, llm):
     }
 
 
+@pytest.mark.slow
 def test_a_judges_one_off_mistake_is_cleared_by_fresh_runs(project, llm):
     asked = set()
 

@@ -76,6 +76,7 @@ def test_editing_what_a_custom_evaluator_rests_on(project, old, new):
     assert project.run().rules == {"suite_weakened"}
 
 
+@pytest.mark.slow
 def test_unchanged_evaluators_of_every_kind_are_compared(project, llm):
     evaluators = "Hallucination(), Relevance(), Short(), SchemaEvaluator(Shape)"
     extra = f"{CUSTOM}suite.add_check('is polite')\n"

@@ -106,6 +106,7 @@ def test_prepare_is_metered_and_has_a_time_limit(project, llm):
     assert (slow.code, "--prepare took over 0.5 seconds" in slow.err) == (2, True)
 
 
+@pytest.mark.slow
 def test_a_child_with_its_own_environment_imports_its_sides_code_through_an_install_hook(project):
     call = "import subprocess, sys\ndef model(q):\n"
     call += "    command = [sys.executable, '-m', 'bot']\n"
