@@ -51,6 +51,11 @@ def confirmation_of(alarm: Alarm, grounds: Grounds, log: TrialLog) -> Confirmati
     return Confirmation.NOT_REPRODUCED
 
 
+def mostly_erred(strata: list[Stratum], runs: int) -> bool:
+    """Such reruns cannot clear the change."""
+    return 2 * sum(stratum.head_runs for stratum in strata) < runs * len(strata)
+
+
 def _stratum(alarm: Alarm, suspect: Suspect, fresh: PairedRuns) -> Stratum:
     before, after = alarm.scope.outcomes(fresh, suspect.rulers)
     if alarm.kind is AlarmKind.FIX:
@@ -62,8 +67,7 @@ def _look(alarm: Alarm, strata: list[Stratum], runs: int, hopeless: float) -> Co
     p = stratified_p(strata)
     if p < _LEVELS[alarm.kind]:
         return Confirmation.REPRODUCED
-    # Reruns that mostly erred cannot clear the change.
-    if 2 * sum(stratum.head_runs for stratum in strata) < runs * len(strata):
+    if mostly_erred(strata, runs):
         return Confirmation.FAILED
     # The mid-p is a half when no run failed, which is too early to clear a small drop.
     mirrored = (Stratum(*s[2:], *s[:2]) for s in strata)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from multivon_report.core.analysis.comparison import CaseDifference, Comparison
 from multivon_report.core.analysis.plan import Ruler
 from multivon_report.core.analysis.scope import Scope, paired_runs
-from multivon_report.core.analysis.statistics import sign_flip_p
+from multivon_report.core.analysis.statistics import p_of_a_loss
 from multivon_report.core.model.suite import Side
 from multivon_report.core.model.trial import FAILED, Purpose
 
@@ -59,9 +59,7 @@ class Tallies(list[Tally]):
 
     @property
     def p_of_a_loss(self) -> float:
-        """The sign-flip test on the weights, or 1 if they lean up."""
-        weights = [tally.weight for tally in self]
-        return sign_flip_p(weights) if sum(weights) < 0 else 1.0
+        return p_of_a_loss([tally.weight for tally in self])
 
     @property
     def leans_down(self) -> bool:

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from multivon_report.core.analysis.alarms import Alarm, AlarmKind, Grounds, Suspect
+from multivon_report.core.analysis.confirmation import fresh_runs, mostly_erred
 from multivon_report.core.analysis.scope import Aspect, paired_runs
-from multivon_report.core.analysis.statistics import ALPHA, Stratum, sign_flip_p, stratified_p
+from multivon_report.core.analysis.statistics import ALPHA, Stratum, p_of_a_loss, stratified_p
 from multivon_report.core.model.report import Confirmation
-from multivon_report.core.model.suite import Side
-from multivon_report.core.model.trial import Purpose, Runs, measured
+from multivon_report.core.model.trial import Runs, measured
 from multivon_report.core.model.trial_log import TrialLog
 
 # The head's fresh runs at each look, and the p above which an alarm is given up there.
@@ -33,12 +33,12 @@ def against_saved(alarm: Alarm, grounds: Grounds, log: TrialLog) -> Confirmation
         return so_far
     share = _BROKEN_IF_NEVER_BEFORE if _any_fall_raises(alarm) else _BROKEN
     for runs, hopeless in _LOOKS:
-        fresh = [_fresh(witness, log, runs) for witness in grounds.witnesses]
+        fresh = [fresh_runs(witness, log, runs).head for witness in grounds.witnesses]
         if any(len(trials) < runs for trials in fresh):
             return runs
         strata = [_stratum(alarm, *both) for both in zip(grounds.witnesses, fresh, strict=True)]
-        if 2 * sum(stratum.head_runs for stratum in strata) < runs * len(strata):
-            return Confirmation.UNCONFIRMED  # reruns that mostly erred cannot clear the change
+        if mostly_erred(strata, runs):
+            return Confirmation.UNCONFIRMED
         p, stray_p = stratified_p(strata), _p_of_stray_failures(grounds.witnesses, strata)
         broken = any(_is_broken(stratum, share) for stratum in strata)
         if p < _LEVEL or (not hopeless and (broken or stray_p < _STRAY_LEVEL)):
@@ -61,16 +61,11 @@ def _p_of_stray_failures(witnesses: Sequence[Suspect], strata: Sequence[Stratum]
         for witness, fresh in zip(witnesses, strata, strict=True)
         if 3 * fresh.head_failures <= fresh.head_runs
     ]
-    return sign_flip_p(gains) if sum(gains) < 0 else 1.0
+    return p_of_a_loss(gains)
 
 
 def _any_fall_raises(alarm: Alarm) -> bool:
     return alarm.kind is AlarmKind.FIRST_FAILURES or alarm.scope.aspect is not Aspect.QUALITY
-
-
-def _fresh(witness: Suspect, log: TrialLog, runs: int) -> Runs:
-    key = witness.case.trials.pair.head.key
-    return Runs(log.runs(Purpose.CONFIRMATION, Side.HEAD, key)[:runs])
 
 
 def _stratum(alarm: Alarm, witness: Suspect, fresh: Runs) -> Stratum:

@@ -53,6 +53,11 @@ def sign_flip_p(differences: Iterable[int]) -> float:
     return min(1.0, 2 * float(chances.sum()))
 
 
+def p_of_a_loss(gains: Sequence[int]) -> float:
+    """The sign-flip test, or 1 unless the gains lean down."""
+    return sign_flip_p(gains) if sum(gains) < 0 else 1.0
+
+
 class Stratum(NamedTuple):
     """One case's fresh runs."""
 
