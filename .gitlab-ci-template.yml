@@ -37,7 +37,7 @@ spec:
       description: "Interpreter that runs the suite. Default: the first one with multivon-eval."
       default: ""
     baseline:
-      description: "Git ref, or a saved .json report. MULTIVON_BASELINE_REPORT wins over it. Default: the change's base."
+      description: "Git ref, a saved .json report, or none to run the head alone. MULTIVON_BASELINE_REPORT wins over it. Default: the change's base."
       default: ""
     baseline-python:
       description: "Interpreter that runs the baseline. Default: the head's, with the base's pinned versions."
@@ -102,6 +102,15 @@ spec:
     no-replay:
       description: "Send every request, even one that was sent before. true or false. Default: off."
       default: ""
+    tag:
+      description: "Run only the cases with these tags, one a line. Default: all cases."
+      default: ""
+    case:
+      description: "Run only the cases whose input or id holds one of these texts, one a line. Default: all cases."
+      default: ""
+    verbose:
+      description: "Show what the suite prints, masked, by side and case. true or false. Default: off."
+      default: ""
     from-shards:
       description: "Give the verdict on the shards saved under this folder. Default: none."
       default: ""
@@ -149,6 +158,9 @@ spec:
     MULTIVON_INPUT_SAVE_REPORT: {value: "$[[ inputs.save-report ]]", expand: false}
     MULTIVON_INPUT_NO_CACHE: {value: "$[[ inputs.no-cache ]]", expand: false}
     MULTIVON_INPUT_NO_REPLAY: {value: "$[[ inputs.no-replay ]]", expand: false}
+    MULTIVON_INPUT_TAG: {value: "$[[ inputs.tag ]]", expand: false}
+    MULTIVON_INPUT_CASE: {value: "$[[ inputs.case ]]", expand: false}
+    MULTIVON_INPUT_VERBOSE: {value: "$[[ inputs.verbose ]]", expand: false}
     MULTIVON_INPUT_FROM_SHARDS: {value: "$[[ inputs.from-shards ]]", expand: false}
   script:
     - tool="$(mktemp -d)"

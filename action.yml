@@ -15,7 +15,7 @@ inputs:
   python:
     description: "Interpreter that runs the suite. Default: the first one with multivon-eval."
   baseline:
-    description: "Git ref, or a saved .json report. MULTIVON_BASELINE_REPORT wins over it. Default: the change's base."
+    description: "Git ref, a saved .json report, or none to run the head alone. MULTIVON_BASELINE_REPORT wins over it. Default: the change's base."
   baseline-python:
     description: "Interpreter that runs the baseline. Default: the head's, with the base's pinned versions."
   baseline-setup:
@@ -70,6 +70,12 @@ inputs:
     description: "Send every request, even one that was sent before. true or false. Default: off."
   shard:
     description: "Run one share of the cases and save it, with no verdict. Default: none."
+  tag:
+    description: "Run only the cases with these tags, one a line. Default: all cases."
+  case:
+    description: "Run only the cases whose input or id holds one of these texts, one a line. Default: all cases."
+  verbose:
+    description: "Show what the suite prints, masked, by side and case. true or false. Default: off."
   from-shards:
     description: "Give the verdict on the shards saved under this folder. Default: none."
   working-directory:
@@ -164,6 +170,9 @@ runs:
         MULTIVON_INPUT_NO_CACHE: ${{ inputs.no-cache }}
         MULTIVON_INPUT_NO_REPLAY: ${{ inputs.no-replay }}
         MULTIVON_INPUT_SHARD: ${{ inputs.shard }}
+        MULTIVON_INPUT_TAG: ${{ inputs.tag }}
+        MULTIVON_INPUT_CASE: ${{ inputs.case }}
+        MULTIVON_INPUT_VERBOSE: ${{ inputs.verbose }}
         MULTIVON_INPUT_FROM_SHARDS: ${{ inputs.from-shards }}
       run: exec "$RUNNER_TEMP/multivon-report/bin/multivon-report" --provider github
 

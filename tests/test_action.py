@@ -19,7 +19,11 @@ CACHE_STEPS = {
 
 
 def test_every_option_is_an_input_that_reaches_the_command_through_env():
-    wanted = [o for o in OPTIONS if o.name not in ("provider", "audit", "audit-seconds")]
+    wanted = [
+        o
+        for o in OPTIONS
+        if o.name not in ("provider", "audit", "audit-seconds", "failed", "estimate")
+    ]
     assert ACTION["inputs"].keys() == {o.name for o in wanted} | {
         "github-token",
         "working-directory",

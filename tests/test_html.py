@@ -25,7 +25,9 @@ def test_five_thousand_cases_of_markup_stay_text_and_can_be_filtered(tmp_path, s
     names = ["quality", MARKUP]
     head = run_of(["FP"] * 60 + ["PF"] * 3 + ["PP"] * 4937, names, MARKUP)
     path = tmp_path / "report.html"
-    path.write_text(render_html(report_of(run_of(["PP"] * 5000, names, MARKUP), head)))
+    path.write_text(
+        render_html(report_of(run_of(["PP"] * 5000, names, MARKUP), head, with_runs=True))
+    )
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
             executable_path=chromium, args=_QUIET, env={"PATH": os.defpath}
@@ -36,15 +38,17 @@ def test_five_thousand_cases_of_markup_stay_text_and_can_be_filtered(tmp_path, s
         page.on("pageerror", trouble.append)
         page.on("request", lambda request: request.url == path.as_uri() or trouble.append(request))
         page.goto(path.as_uri())
-        expect(page.locator("#count")).to_have_text("5000 of 5000")
+        expect(page.locator(".count")).to_have_text("5000 of 5000")
         expect(page.locator("body")).to_have_css("background-color", f"rgb({background})")
-        assert (page.locator("img").count(), page.locator("svg circle").count()) == (0, 2)
-        page.select_option("#change", "broke")
-        page.click("#more")
+        assert (page.locator("img").count(), page.locator("td svg circle").count()) == (0, 2)
+        page.select_option(".change", "broke")
+        page.click(".more")
         expect(page.locator("article")).to_have_count(63)
-        page.select_option("#evaluator", MARKUP)
-        page.fill("#search", "<!-- 61")
+        page.select_option(".evaluator", MARKUP)
+        page.fill(".search", "<!-- 61")
         expect(page.locator("article pre")).to_have_text([f"{MARKUP} PP", f"{MARKUP} PF"])
-        expect(page.locator("del, ins")).to_have_text(["PP", "PF"])
+        expect(page.locator("article mark")).to_have_text(["PP", "PF"])
+        page.click("text=Every run")
+        expect(page.locator(".one-run .run")).to_have_text(["✓", "✓", "✓", "✗"])
         assert page.title().startswith("FIX_THEN_MERGE")
         assert trouble == []

@@ -1,7 +1,11 @@
-"""CRUXEval's recorded results, replayed through a suite and the installed command."""
+"""CRUXEval's and WildBench's recorded results, replayed through a suite and the installed command."""
+
+import csv
+import random
 
 import pytest
 
+from multivon_report.core.analysis.mean_tests import permutation_p
 from tests.support.tools import shared
 
 SUITE = """
@@ -33,3 +37,46 @@ def test_the_known_answers(project, system, down, up, p, status):
         p,
         status,
     )
+
+
+SCORED = """
+import csv, os
+from multivon_eval import EvalCase, EvalSuite
+from multivon_eval.evaluators.base import Evaluator
+system, scores = open("system.txt").read(), {}
+for row in csv.DictReader(open(os.environ["DATA"])):
+    scores.setdefault(row["item_id"], {})[row["system"]] = row["score"]
+class Judged(Evaluator):
+    name = "judged"
+    def evaluate(self, case, output):
+        return self._result(float(output))
+both = set(os.environ["SYSTEMS"].split())
+suite = EvalSuite("wildbench").add_cases([EvalCase(item) for item in scores if both <= {*scores[item]}])
+suite.add_evaluator(Judged(0)).run(lambda item: scores[item][system], runs=1)
+"""
+WILDBENCH = [
+    ("gemma-7b-it", "gemma-2b-it", 1024, -0.0981, 1.3e-49),
+    ("Llama-3-8B-ShareGPT-112K", "Llama-3-8B-WizardLM-196K", 1021, -0.0194, 0.0007),
+    ("Llama-3-8B-OpenHermes-243K", "Llama-3-8B-Tulu-330K", 1013, 0.0436, 7.3e-13),
+]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("base", "head", "items", "change", "p"), WILDBENCH)
+def test_the_known_changes_in_scores(project, base, head, items, change, p):
+    env = {"DATA": str(shared("data/wildbench_scores.csv")), "SYSTEMS": f"{base} {head}"}
+    project.start({"eval.py": SCORED, "system.txt": base}).write({"system.txt": head})
+    row = project.run(env=env).row("judged")
+    assert (row["paired"], round(row["score_delta"], 4)) == (items, change)
+    assert row["score_p_value"] == pytest.approx(max(p, 1e-4), rel=0.7)  # 20,000 permutations
+
+
+@pytest.mark.slow
+def test_scores_with_their_sides_flipped_at_random():
+    scores, rng = {}, random.Random(0)
+    for row in csv.DictReader(shared("data/wildbench_scores.csv").read_text().splitlines()):
+        scores.setdefault(row["item_id"], {})[row["system"]] = float(row["score"])
+    base, head = WILDBENCH[0][:2]
+    gains = [item[head] - item[base] for item in scores.values() if {base, head} <= {*item}]
+    flipped = ([gain * rng.choice((1, -1)) for gain in gains] for _ in range(200))
+    assert 3 <= sum(permutation_p(one) < 0.05 for one in flipped) <= 18

@@ -10,19 +10,48 @@ from cmarkgfm.cmark import Options
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from multivon_report.core.model.report import FiredRule, PromptChange, Staleness, Verdict
+from multivon_report.core.model.report import (
+    FiredRule,
+    PromptChange,
+    RequestChange,
+    Staleness,
+    Verdict,
+)
+from multivon_report.core.model.trial import Failure, Usage
 from multivon_report.core.render.escaping import log_text
 from multivon_report.core.render.junit import render_junit
 from multivon_report.core.render.markdown import render_markdown
+from multivon_report.core.render.terminal import print_report
 from tests.support.project import ROOT
-from tests.support.runs import report_of, run_of
+from tests.support.runs import edited, report_of, run_of
 
 NAMES = ["relevance", "toxicity"]
 STEADY = run_of(["PP PP PP"] * 49 + ["PP FP PP"], NAMES)
+
+
+def crash(trial):
+    return trial._replace(grades={}, failure=Failure("KeyError: 'tenant' (at app.py:3)", True))
+
+
+def took(score, latency_ms):
+    def change(trial):
+        grades = {e: g._replace(score=g.score * score) for e, g in trial.grades.items()}
+        return trial._replace(
+            grades=grades, latency_ms=latency_ms, usage=Usage(1, 1.0, 90, latency_ms // 10)
+        )
+
+    return change
+
+
 REPORTS = {
     "passing": report_of(STEADY, STEADY, cost_usd=0.0345),
     "failing": report_of(STEADY, run_of(["PF PF PF"] * 7 + ["PP PP PP"] * 43, NAMES), cost_usd=1.5),
     "inconclusive": report_of(STEADY, run_of(["PE PE PE"] * 50, NAMES)),
+    "crashing": report_of(STEADY, edited(STEADY, crash, cases=8)),
+    "sliding": evolve(
+        report_of(edited(STEADY, took(1.0, 200)), edited(STEADY, took(0.75, 420))),
+        changed_requests=(RequestChange(("a", "b"), 2, "-system: Be kind.\n+system: Be quick."),),
+    ),
 }
 
 
@@ -32,6 +61,22 @@ def test_the_comment_is_as_it_was_last_looked_at(name):
     if os.environ.get("UPDATE_GOLDEN"):
         path.write_text(render_markdown(REPORTS[name]))
     assert render_markdown(REPORTS[name]) == path.read_text()
+
+
+@pytest.mark.parametrize("name", REPORTS)
+def test_so_is_the_terminal(name, capsys):
+    path = ROOT / "tests" / "golden" / f"terminal-{name}.txt"
+    print_report(REPORTS[name])
+    shown = capsys.readouterr().out
+    if os.environ.get("UPDATE_GOLDEN"):
+        path.write_text(shown)
+    assert shown == path.read_text()
+
+
+@pytest.mark.parametrize(("name", "fact"), [("failing", "regressed"), ("crashing", "KeyError")])
+def test_what_several_rules_find_is_said_once_above_the_folds(name, fact):
+    assert len(REPORTS[name].rules) > 2
+    assert render_markdown(REPORTS[name]).partition("<details>")[0].count(fact) == 1
 
 
 class Page(HTMLParser):
@@ -62,6 +107,9 @@ def saturated(text):
         rules=(FiredRule(text, Verdict.PASS, text),),
         accepted_by=f"a{text}",
         reproduce=f"{text}z",
+        changed_requests=(RequestChange((text,), 1, f"{text}z"),),
+        advice=(f"{text}z",),
+        accept_label=f"a{text}",
         changed_prompts=(PromptChange(text, text),),
     )
 

@@ -50,6 +50,18 @@ def run_of(specs, names=("quality",), text="text", cost=1.0):
     return Results(suite, trials)
 
 
+def edited(results, change, cases=None):
+    """With `change` made to each trial of the first so many cases."""
+    chosen = list(results.trials)[:cases]
+    return evolve(
+        results,
+        trials={
+            **results.trials,
+            **{key: Runs(map(change, results.trials[key])) for key in chosen},
+        },
+    )
+
+
 def _on(side, results):
     trials = [
         t._replace(
@@ -70,7 +82,9 @@ def drive(sampler, log, answer):
     return batches
 
 
-def report_of(base, head, policy="", rerun=None, problems=(), lock_drift=None, **facts):
+def report_of(
+    base, head, policy="", rerun=None, problems=(), lock_drift=None, with_runs=False, **facts
+):
     """`rerun` answers requests. Without it the baseline is a saved one."""
     (base, before), (head, after) = _on(Side.BASELINE, base), _on(Side.HEAD, head)
     kind = BaselineKind.RUN if rerun else BaselineKind.SAVED
@@ -80,4 +94,6 @@ def report_of(base, head, policy="", rerun=None, problems=(), lock_drift=None, *
         drive(follow_up(plan, log), log, rerun)
     drift = lock_drift and [SuiteDrifted(DefinitionChange("name", n, "")) for n in lock_drift]
     facts = JobFacts(list(map(Worded, problems)), lock_drift=drift, **facts)
-    return verdict_report(judge(*redacted(plan, log), facts), Baseline(BaselineKind.RUN, "main"))
+    return verdict_report(
+        judge(*redacted(plan, log), facts), Baseline(BaselineKind.RUN, "main"), with_runs
+    )

@@ -103,7 +103,7 @@ class ScriptedWorker:
         script = self.script
         cases = [
             dict.fromkeys(("digest", "question", "content", "packed", "input"), case)
-            | {"id": "", "tags": [], "tools": []}
+            | {"id": "", "expected": "", "tags": [], "tools": []}
             for case in script.cases
         ]
         evaluators = [

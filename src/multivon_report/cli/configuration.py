@@ -65,6 +65,13 @@ def _checked(settings: Settings) -> Settings:
         "--from-shards": settings.from_shards,
     }
     chosen = [name for name, value in modes.items() if value]
+    filters = [f"--{name}" for name in ("tag", "case", "failed") if getattr(settings, name)]
+    if chosen:
+        chosen += [*filters, *["--estimate"] * settings.estimate][:1]
+    if filters and settings.save_report:
+        raise UserError(
+            f"{filters[0]} leaves cases out, so it makes no baseline. Drop it or --save-report."
+        )
     if len(chosen) > 1:
         raise UserError(f"{' and '.join(chosen)} do not go together. Choose one.")
     if settings.audit and settings.save_report:

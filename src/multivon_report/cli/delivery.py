@@ -1,11 +1,13 @@
 """Hands a finished Report to its files, its provider and the terminal."""
 
+import json
 import os
 from pathlib import Path
 
 from attrs import evolve
 
 from multivon_report.core.model.audit import AUDIT_FOLDERS, AuditScope
+from multivon_report.core.model.estimate import Estimate
 from multivon_report.core.model.report import Report, Status, Verdict
 from multivon_report.core.model.settings import FailOn, Settings
 from multivon_report.core.render.audit import audit_json, audit_lines
@@ -13,8 +15,9 @@ from multivon_report.core.render.console import say, verdict_survives
 from multivon_report.core.render.html import render_html
 from multivon_report.core.render.junit import render_junit
 from multivon_report.core.render.markdown import render_markdown
-from multivon_report.core.render.terminal import plain, print_report
+from multivon_report.core.render.terminal import estimate_lines, plain, print_report
 from multivon_report.core.render.words import count
+from multivon_report.core.store.codec import to_data
 from multivon_report.core.store.files import write_whole
 from multivon_report.core.store.report_file import report_json
 from multivon_report.providers.provider import Provider
@@ -51,8 +54,19 @@ def deliver(
         print_report(report)
     status = exit_code(report, settings.fail_on)
     if not status and report.verdict is not Verdict.PASS and not report.accepted_by:
-        say(f"This exits with 0, since --fail-on is {settings.fail_on}.")
+        blocks = FailOn.PR_FIX_THEN_MERGE
+        say(
+            f"This exits with 0, since --fail-on is {settings.fail_on}. "
+            f"With --fail-on {blocks} it would not."
+        )
     return status
+
+
+def deliver_estimate(settings: Settings, estimate: Estimate) -> int:
+    if settings.json:
+        write_whole(settings.json, json.dumps(to_data(estimate)) + "\n")
+    print(*estimate_lines(estimate), sep="\n")
+    return 0
 
 
 def _audit_folder(project: Path) -> Path:

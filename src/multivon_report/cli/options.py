@@ -10,7 +10,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from multivon_report.core.model.errors import UserError, choices_hint
-from multivon_report.core.model.settings import CommentMode, FailOn, Price, ProviderName, Shard
+from multivon_report.core.model.settings import (
+    NO_BASELINE,
+    CommentMode,
+    FailOn,
+    Price,
+    ProviderName,
+    Shard,
+)
 
 Values = dict[str, Any]  # by field of Settings
 
@@ -53,8 +60,12 @@ def _absolute(value: Any, folder: Path) -> Any:
     return value
 
 
+def _lines(text: str) -> tuple[str, ...]:
+    return tuple(line.strip() for line in text.splitlines() if line.strip())
+
+
 def _globs(text: str) -> tuple[Path, ...]:
-    return tuple(Path(line.strip()) for line in text.splitlines() if line.strip())
+    return tuple(map(Path, _lines(text)))
 
 
 def _one_of(kind: type[StrEnum]) -> Callable[[str], StrEnum]:
@@ -114,6 +125,8 @@ def _model(text: str) -> str:
 def _baseline(text: str) -> Path | str:
     if text.lower().endswith(".json"):
         return Path(text)
+    if text.lower() == NO_BASELINE:
+        return NO_BASELINE
     if re.match("[-+]", text) or re.search(r"[:*\s]", text):
         raise ValueError("Give a git ref, or the path of a saved .json report.")
     return text
@@ -136,7 +149,8 @@ OPTIONS = (
     Option("python", str, "PATH", "the first one with multivon-eval",
            "Interpreter that runs the suite."),
     Option("baseline", _baseline, "REF|FILE", "the change's base",
-           "Git ref, or a saved .json report. MULTIVON_BASELINE_REPORT wins over it."),
+           "Git ref, a saved .json report, or none to run the head alone. "
+           "MULTIVON_BASELINE_REPORT wins over it."),
     Option("baseline-python", str, "PATH", "the head's, with the base's pinned versions",
            "Interpreter that runs the baseline."),
     Option("baseline-setup", str, "COMMAND", "none",
@@ -198,5 +212,15 @@ OPTIONS = (
            "Run only the cases that the change can affect, for a check before a push."),
     Option("audit-seconds", _positive_number, "SECONDS", "60",
            "About how long the audit's first pass may take."),
+    Option("tag", _lines, "NAME", "all cases",
+           "Run only the cases with this tag. Repeatable.", repeats=True),
+    Option("case", _lines, "TEXT", "all cases",
+           "Run only the cases whose input or id holds this text. Repeatable.", repeats=True),
+    Option("failed", _switch, "", "off",
+           "Run only the cases that got worse in the last run on this machine."),
+    Option("estimate", _switch, "", "off",
+           "Probe a few cases, and say what the job would take in calls, dollars and minutes."),
+    Option("verbose", _switch, "", "off",
+           "Show what the suite prints, masked, by side and case."),
 )
 # fmt: on

@@ -10,7 +10,7 @@ from multivon_report.core.model.errors import UserError, choices_hint
 from multivon_report.core.store.files import MIB
 
 MAX_PYPROJECT_BYTES = MIB
-_RUN_MODES = ("shard", "from-shards", "audit")
+_RUN_MODES = ("shard", "from-shards", "audit", "tag", "case", "failed", "estimate")
 # tomllib takes quadratic time over the parts of a key.
 _MOST_PARTS = 64
 _ENDLESS_KEY = re.compile(

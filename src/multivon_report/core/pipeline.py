@@ -6,10 +6,12 @@ from pathlib import Path
 from multivon_report.core.analysis.verdict import judge
 from multivon_report.core.git.base import BaseCommit
 from multivon_report.core.model.audit import AuditScope
+from multivon_report.core.model.estimate import Estimate
 from multivon_report.core.model.report import Report
 from multivon_report.core.model.settings import Settings, Shard
 from multivon_report.core.render.console import verdict_survives
 from multivon_report.core.stages.audit import measure_audit
+from multivon_report.core.stages.estimate import estimate_job
 from multivon_report.core.stages.measure import measure_suite
 from multivon_report.core.stages.report import job_report
 from multivon_report.core.stages.resolve import resolve
@@ -42,3 +44,8 @@ def run_shard(settings: Settings, shard: Shard, base: BaseCommit, progress: Prog
     """A shard only measures. Returns the file that it saved."""
     with open_testbed(resolve(settings, base), progress) as testbed:
         return save_shard(testbed, shard)
+
+
+def run_estimate(settings: Settings, base: BaseCommit, progress: Progress) -> Estimate:
+    with open_testbed(resolve(settings, base), progress) as testbed:
+        return estimate_job(testbed)

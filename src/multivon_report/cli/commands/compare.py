@@ -23,5 +23,5 @@ def run(arguments: argparse.Namespace) -> int:
     }:
         raise UserError("An output would overwrite one of the saved runs. Give it its own file.")
     policy = read_policy(settings.gate_policy) if settings.gate_policy else DEFAULT_POLICY
-    report = compare_files(arguments.base, arguments.head, policy)
+    report = compare_files(arguments.base, arguments.head, policy, bool(settings.html))
     return deliver(settings, local.connect(settings, os.environ), report)

@@ -6,14 +6,14 @@ from functools import partial
 from pathlib import Path
 
 from multivon_report.cli.configuration import explicit_values, load_settings
-from multivon_report.cli.delivery import deliver
+from multivon_report.cli.delivery import deliver, deliver_estimate
 from multivon_report.cli.gate_of_the_base import as_the_base_has_it
 from multivon_report.cli.options import Values
 from multivon_report.cli.pushing import checked_out, pushed_commits
 from multivon_report.core.git.base import BaseCommit
 from multivon_report.core.git.repository import Repo
 from multivon_report.core.model.settings import Settings
-from multivon_report.core.pipeline import run_job, run_shard
+from multivon_report.core.pipeline import run_estimate, run_job, run_shard
 from multivon_report.core.render.console import say
 from multivon_report.core.render.terminal import progress
 from multivon_report.providers.provider import Provider
@@ -48,5 +48,9 @@ def gate(settings: Settings, base: BaseCommit, provider: Provider) -> int:
         path = run_shard(settings, settings.shard, base, progress)
         say(f"Saved {os.path.relpath(path)}. The verdict comes from --from-shards.")
         return 0
+    if settings.estimate:
+        return deliver_estimate(
+            settings, run_estimate(settings, base, partial(progress, quiet=True))
+        )
     shown = partial(progress, quiet=settings.audit)
     return run_job(settings, base, shown, partial(deliver, settings, provider))

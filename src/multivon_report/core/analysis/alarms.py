@@ -4,16 +4,19 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
+from multivon_report.core.analysis.amounts import CaseAmounts, values_of
 from multivon_report.core.analysis.comparison import CaseDifference, Comparison, Difference
 from multivon_report.core.analysis.doubt import Tallies, tallies
 from multivon_report.core.analysis.plan import Ruler
 from multivon_report.core.analysis.scope import ANSWERS, Aspect, Scope
 from multivon_report.core.analysis.statistics import ALPHA
 from multivon_report.core.model.report import BaselineKind
+from multivon_report.core.model.suite import Side
 from multivon_report.core.model.trial import FAILED
 
 CERTAIN_P = 0.0003  # a first pass below this needs no rerun
 MOST_HIDDEN_BREAKS = 0.05  # of the cases, as in the default rule on the overall pass rate
+_MOST_AMOUNT_SUSPECTS = 20
 
 
 class AlarmKind(Enum):
@@ -22,6 +25,8 @@ class AlarmKind(Enum):
     FIRST_FAILURES = auto()  # a safety evaluator that never failed on the baseline now does
     BREAK = auto()  # one case went from always passing to always failing
     FIX = auto()  # or the other way
+    LESS = auto()  # a score, latency or tokens that a rule is about went down
+    MORE = auto()
 
 
 class Alarm(NamedTuple):
@@ -49,8 +54,10 @@ class Grounds(NamedTuple):
 Alarms = Mapping[Alarm, Grounds]
 
 
-def raise_alarms(comparison: Comparison, drops: Iterable[Scope]) -> Alarms:
-    """`drops` are the scopes that the policy's rules on a change in points are about."""
+def raise_alarms(
+    comparison: Comparison, drops: Iterable[Scope], amounts: Iterable[Scope] = ()
+) -> Alarms:
+    """`drops` and `amounts` are the scopes that the policy's rules are about."""
     plan = comparison.plan
     # A provider may have drifted since a stored result, so that settles nothing.
     trusted = plan.baseline is not BaselineKind.CACHED and not plan.stored_replies
@@ -94,7 +101,33 @@ def raise_alarms(comparison: Comparison, drops: Iterable[Scope]) -> Alarms:
     for ruler in plan.rulers:
         watch(AlarmKind.DROP, Scope(ruler, former=True))
         watch(AlarmKind.DROP, Scope(ruler, aspect=Aspect.GRADE))
+    for scope in amounts:
+        alarms |= _amount_alarm(comparison, scope, trusted)
     return alarms
+
+
+def _amount_alarm(comparison: Comparison, scope: Scope, trusted: bool) -> Alarms:
+    amounts = comparison.amounts(scope)
+    if not (amounts and amounts.delta) or amounts.too_quick_to_time:
+        return {}
+    kind, sign = (AlarmKind.MORE, 1) if amounts.delta > 0 else (AlarmKind.LESS, -1)
+
+    def suspect(case: CaseAmounts) -> Suspect:
+        return Suspect(
+            CaseDifference(case.trials, 0, 0, case.runs), tuple(comparison.rulers_in(scope))
+        )
+
+    def varies(case: CaseAmounts) -> bool:
+        _, base, head = case.trials
+        return len({*values_of(scope, Side.BASELINE, base), *values_of(scope, Side.HEAD, head)}) > 1
+
+    furthest = sorted((c for c in amounts.moved if sign * c.gain > 0), key=lambda c: -abs(c.gain))
+    witnesses = [] if comparison.plan.runnable else list(filter(varies, amounts.cases))
+    # A slow spell of the machine or the provider hits many cases at once, so it is never settled.
+    settled = trusted and scope.aspect is not Aspect.LATENCY and amounts.p_value < CERTAIN_P
+    suspects = list(map(suspect, furthest[:_MOST_AMOUNT_SUSPECTS]))
+    grounds = Grounds(suspects, 0.0, settled, witnesses=list(map(suspect, witnesses)))
+    return {Alarm(kind, scope): grounds}
 
 
 def never_failed(comparison: Comparison, ruler: Ruler) -> bool:

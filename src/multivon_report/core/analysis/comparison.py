@@ -8,6 +8,7 @@ from typing import NamedTuple
 from attrs import frozen
 
 from multivon_report.core.analysis import statistics
+from multivon_report.core.analysis.amounts import Amounts, mean_over_cases
 from multivon_report.core.analysis.pairing import Pair
 from multivon_report.core.analysis.plan import Plan, Ruler
 from multivon_report.core.analysis.scope import Aspect, PairedRuns, Scope, paired_runs
@@ -95,6 +96,7 @@ class Comparison:
             tuple[EvaluatorId | None, str | None], list[tuple[Runs, str]]
         ] = {}
         self._differences: dict[Scope, Difference | None] = {}
+        self._amounts: dict[Scope, Amounts] = {}
 
     def _paired(self, pairs: Iterable[Pair]) -> list[PairedRuns]:
         results, rulers = self.log.results, self.plan.rulers
@@ -125,7 +127,7 @@ class Comparison:
     def rulers_in(self, scope: Scope) -> list[Ruler]:
         if scope.ruler:
             return [scope.ruler]
-        if scope.aspect is Aspect.ANSWER:
+        if scope.aspect is not Aspect.QUALITY:
             return []
         return [ruler for ruler in self.plan.rulers if ruler.belongs_to(scope.suite)]
 
@@ -154,6 +156,11 @@ class Comparison:
                 shares.append(share if evaluator else math.floor(share))
         return statistics.wilson(shares)
 
+    def score(self, evaluator: EvaluatorId) -> float | None:
+        """The head's mean over cases."""
+        ruler = Ruler(evaluator.name, evaluator, evaluator, safety=False, pii=False)
+        return mean_over_cases(Scope(ruler, aspect=Aspect.SCORE), self.head_trials.values())
+
     def difference(self, scope: Scope) -> Difference | None:
         if scope not in self._differences:
             pairs = self.former if scope.former else self.pairs
@@ -164,6 +171,11 @@ class Comparison:
                 pairs = [runs for runs in pairs if runs.pair.head.key in tagged]
             self._differences[scope] = difference_over(pairs, scope, self.rulers_in(scope))
         return self._differences[scope]
+
+    def amounts(self, scope: Scope) -> Amounts | None:
+        if scope not in self._amounts:
+            self._amounts[scope] = Amounts(scope, self.pairs)
+        return self._amounts[scope] if self._amounts[scope].cases else None
 
     def by_evaluator(self, former: bool = False) -> list[tuple[Ruler, Difference]]:
         found = ((r, self.difference(Scope(r, former=former))) for r in self.plan.rulers)

@@ -10,7 +10,7 @@ from multivon_report.core.model.trial_log import TrialLog
 
 # Fresh runs a side at each look, and the mid-p above which an alarm is given up there.
 # benchmarks/calibration.py measures what these and the levels below give.
-_LOOKS = ((3, 0.6), (7, 0.35), (14, 0.15), (28, 0.0))
+LOOKS = ((3, 0.6), (7, 0.35), (14, 0.15), (28, 0.0))
 _LEVELS = {
     AlarmKind.REGRESSION: 0.004,
     AlarmKind.DROP: 0.002,
@@ -41,7 +41,7 @@ def confirmation_of(alarm: Alarm, grounds: Grounds, log: TrialLog) -> Confirmati
     """What the fresh runs in the log say of the alarm, or how many a side it needs to tell."""
     if grounds.settled:
         return Confirmation.NOT_NEEDED
-    for runs, hopeless in _LOOKS:
+    for runs, hopeless in LOOKS:
         fresh = [fresh_runs(suspect, log, runs) for suspect in grounds.suspects]
         if any(len(trials) < runs for _, *sides in fresh for trials in sides):
             return runs

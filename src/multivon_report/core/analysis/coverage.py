@@ -33,7 +33,7 @@ def gaps(comparison: Comparison, needs_pairs: bool = True) -> list[Finding]:
     if losers:
         return [findings.CasesLost(tuple(names), *loss) for loss, names in losers.items()]
     for ruler, runs in unweighed_failures(comparison):
-        return [findings.UnweighedFailure(ruler.name, _commonest_cause([runs.base], ruler.base))]
+        return [findings.UnweighedFailure(ruler.name, commonest_cause([runs.base], ruler.base))]
     if not any(map(comparison.rate, plan.head.evaluator_ids)):
         return [findings.NothingMeasured()]
     rates = [comparison.rate(evaluator) for evaluator in plan.head.evaluator_ids]
@@ -83,7 +83,7 @@ def _loss_on_head(comparison: Comparison, evaluator: EvaluatorId) -> _Loss | Non
     kept = sum(bool(measured(letters)) for _, letters in cases) if lost else 0
     if len(lost) <= _MOST_LOST * (kept + len(lost)):
         return None
-    return _Loss(len(lost), kept, Side.HEAD, _commonest_cause(lost, evaluator))
+    return _Loss(len(lost), kept, Side.HEAD, commonest_cause(lost, evaluator))
 
 
 def _loss_in_pairs(comparison: Comparison, ruler: Ruler) -> _Loss | None:
@@ -95,7 +95,7 @@ def _loss_in_pairs(comparison: Comparison, ruler: Ruler) -> _Loss | None:
     if lost <= _MOST_LOST * (kept + lost):
         return None
     side, cases = (Side.BASELINE, on_base) if len(on_base) > len(on_head) else (Side.HEAD, on_head)
-    return _Loss(lost, kept, side, _commonest_cause(cases, ruler.on(side)))
+    return _Loss(lost, kept, side, commonest_cause(cases, ruler.on(side)))
 
 
 def _losses(comparison: Comparison, ruler: Ruler) -> tuple[int, list[Runs], list[Runs]]:
@@ -122,7 +122,7 @@ def _foreign(comparison: Comparison, trials: PairedRuns, ruler: Ruler) -> bool:
     return not ruler.belongs_to(Side.BASELINE) and bool(measured(trials.head.outcomes(ruler.head)))
 
 
-def _commonest_cause(cases: Sequence[Sequence[Trial]], evaluator: EvaluatorId) -> str:
+def commonest_cause(cases: Sequence[Sequence[Trial]], evaluator: EvaluatorId) -> str:
     causes = Counter(
         trial.failure.text if trial.failure else trial.reason(evaluator)
         for trials in cases

@@ -6,21 +6,23 @@ from typing import Any, NamedTuple
 
 from multivon_report.core.analysis import conditions, suite_rules
 from multivon_report.core.analysis.alarms import Alarm, AlarmKind
+from multivon_report.core.analysis.amounts import Amounts
 from multivon_report.core.analysis.comparison import Comparison
 from multivon_report.core.analysis.confirmation import stands
 from multivon_report.core.analysis.evidence import Evidence
-from multivon_report.core.analysis.scope import OVERALL, Scope
+from multivon_report.core.analysis.scope import APP_AMOUNTS, OVERALL, Aspect, Scope
 from multivon_report.core.model import findings
 from multivon_report.core.model.findings import Finding
 from multivon_report.core.model.policy import Measure
 from multivon_report.core.model.report import Confirmation
-from multivon_report.core.model.suite import Side
+from multivon_report.core.model.suite import EvaluatorId, Side
 
 
 class Kind(Enum):
     CONDITION = auto()
     COUNT = auto()
     SHARE = auto()  # from 0 to 1
+    CHANGE = auto()  # in a share, so from -1 to 1
     NUMBER = auto()
 
 
@@ -36,6 +38,8 @@ class Definition(NamedTuple):
     read: Callable[[Evidence, Measure], Reading]
     # The scopes whose drop must reproduce before it counts.
     drops: Callable[[Comparison, Measure], Sequence[Scope]] = lambda comparison, measure: ()
+    # The same for a change in a score, in latency or in tokens, in either direction.
+    amounts: Callable[[Comparison, Measure], Sequence[Scope]] = lambda comparison, measure: ()
     compared_once: bool = False  # it uses the baseline's results, and has no reruns of its own
     needs_every_case: bool = False  # a case that erred has not passed
 
@@ -70,16 +74,20 @@ def _scopes(comparison: Comparison, measure: Measure) -> list[Scope]:
     return [Scope(ruler) for ruler in comparison.plan.rulers_of(pair)] if pair else []
 
 
+def _graders(comparison: Comparison, measure: Measure) -> list[EvaluatorId]:
+    """The definitions of the named evaluator that grade the head's outputs."""
+    pair = comparison.plan.named(measure.subject or "")
+    ids = [ruler.head for ruler in comparison.plan.rulers_of(pair)] if pair else []
+    return ids + ([comparison.plan.head.id_of(pair.head)] if pair and pair.head else [])
+
+
 def _pass_rate(evidence: Evidence, measure: Measure) -> float | None:
     """The lower one, if the change has redefined the evaluator."""
     comparison = evidence.comparison
     if not measure.name.startswith("evaluator."):
         rates = [comparison.rate(tag=measure.subject)]
     else:
-        pair = comparison.plan.named(measure.subject or "")
-        ids = [ruler.head for ruler in comparison.plan.rulers_of(pair)] if pair else []
-        ids += [comparison.plan.head.id_of(pair.head)] if pair and pair.head else []
-        rates = list(map(comparison.rate, ids))
+        rates = list(map(comparison.rate, _graders(comparison, measure)))
     return min((round(rate.value, 12) for rate in rates if rate), default=None)
 
 
@@ -102,6 +110,52 @@ def _change_in_points(evidence: Evidence, measure: Measure) -> Reading:
             )
             readings.append(Reading(difference.delta_pp if stands(drop) else 0.0, [found]))
     return min(readings, key=lambda reading: reading.value or 0, default=Reading(None))
+
+
+def _score_scopes(comparison: Comparison, measure: Measure) -> list[Scope]:
+    return [scope._replace(aspect=Aspect.SCORE) for scope in _scopes(comparison, measure)]
+
+
+def _score(evidence: Evidence, measure: Measure) -> float | None:
+    """The lower one, if the change has redefined the evaluator."""
+    comparison = evidence.comparison
+    scores = (comparison.score(evaluator) for evaluator in _graders(comparison, measure))
+    return min((score for score in scores if score is not None), default=None)
+
+
+def _baseline_score(evidence: Evidence, measure: Measure) -> float | None:
+    found = map(evidence.comparison.amounts, _score_scopes(evidence.comparison, measure))
+    return next((amounts.before for amounts in found if amounts), None)
+
+
+def _amount(
+    kind: Kind,
+    scopes: Callable[[Comparison, Measure], Sequence[Scope]],
+    figure: Callable[[Amounts], float | None],
+    unchanged: float,
+) -> Definition:
+    """The lowest under any definition. A change that did not reproduce reads as `unchanged`."""
+
+    def reading(evidence: Evidence, measure: Measure) -> Reading:
+        readings = []
+        for scope in scopes(evidence.comparison, measure):
+            amounts = evidence.comparison.amounts(scope)
+            if amounts and (value := figure(amounts)) is not None:
+                outcomes = (
+                    c for alarm, c in evidence.confirmations.items() if alarm.scope == scope
+                )
+                outcome = next(outcomes, Confirmation.NOT_NEEDED)
+                found = findings.AmountChange(
+                    *measure, value, amounts.before, amounts.after, outcome
+                )
+                readings.append(Reading(value if stands(outcome) else unchanged, [found]))
+        return min(readings, key=lambda reading: reading.value or 0, default=Reading(None))
+
+    return Definition(kind, reading, amounts=scopes)
+
+
+def _app_ratio(scope: Scope) -> Definition:
+    return _amount(Kind.NUMBER, lambda *_: [scope], lambda amounts: amounts.ratio, unchanged=1)
 
 
 def _stale_prompts(how: str) -> Definition:
@@ -128,12 +182,17 @@ MEASURES: dict[str, Definition] = {
     "cost_delta_x": _figure(
         Kind.NUMBER, lambda evidence, _: evidence.comparison.cost_ratio, compared_once=True
     ),
+    **{f"{name}_delta_x": _app_ratio(scope) for name, scope in APP_AMOUNTS.items()},
     "staleness.changed": _stale_prompts("changed"),
     "staleness.added": _stale_prompts("added"),
     "staleness.removed": _stale_prompts("removed"),
     "evaluator.pass_rate": _figure(Kind.SHARE, _pass_rate),
     "evaluator.delta_pp": _DELTA_PP,
     "evaluator.p_value": _figure(Kind.SHARE, _p_value, compared_once=True),
+    "evaluator.score": _figure(Kind.SHARE, _score),
+    "evaluator.baseline_score": _figure(Kind.SHARE, _baseline_score, compared_once=True),
+    "evaluator.score_delta": _amount(Kind.CHANGE, _score_scopes, lambda a: a.delta, unchanged=0),
+    "evaluator.score_p_value": _amount(Kind.SHARE, _score_scopes, lambda a: a.p_value, unchanged=1),
     "evaluator.regressed": Definition(
         Kind.CONDITION,
         lambda evidence, measure: _truth(conditions.regression_in(evidence, measure.subject or "")),

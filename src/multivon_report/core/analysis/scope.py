@@ -54,7 +54,7 @@ def _beside(trial: Trial, base: Runs, rulers: Sequence[Ruler]) -> Trial:
         return trial
     # The engine's evaluators skip an empty trace, as if there had been nothing to check.
     skipped = {
-        ruler.head: grade._replace(outcome=FAILED, reason="No tool was called")
+        ruler.head: grade._replace(outcome=FAILED, score=0.0, reason="No tool was called")
         for ruler in rulers
         if (grade := trial.grades.get(ruler.head)) and grade.outcome == SKIPPED
         if all(t.tools for t in base if t.outcome(ruler.base) in (PASSED, FAILED))
@@ -64,11 +64,15 @@ def _beside(trial: Trial, base: Runs, rulers: Sequence[Ruler]) -> Trial:
 
 
 class Aspect(Enum):
-    """What counts as a pass."""
+    """What counts as a pass, or which amount is compared."""
 
     QUALITY = auto()  # the evaluators pass the output
     ANSWER = auto()  # the app gives an output at its first attempt
     GRADE = auto()  # the evaluator gives a verdict on the output, and does not err or skip
+    SCORE = auto()
+    LATENCY = auto()
+    INPUT_TOKENS = auto()
+    OUTPUT_TOKENS = auto()
 
 
 class Scope(NamedTuple):
@@ -108,6 +112,12 @@ class Scope(NamedTuple):
 
 OVERALL = Scope()
 ANSWERS = Scope(aspect=Aspect.ANSWER)
+# The app's own amounts, by their names in the Report and in policies.
+APP_AMOUNTS = {
+    "latency": Scope(aspect=Aspect.LATENCY),
+    "input_tokens": Scope(aspect=Aspect.INPUT_TOKENS),
+    "output_tokens": Scope(aspect=Aspect.OUTPUT_TOKENS),
+}
 
 
 def _graded(runs: Runs, evaluator: EvaluatorId) -> str:

@@ -7,15 +7,16 @@ from typing import NamedTuple
 from attrs import evolve, frozen
 
 from multivon_report.core.analysis import coverage
-from multivon_report.core.analysis.alarms import Alarm, AlarmKind, Alarms, raise_alarms
+from multivon_report.core.analysis.alarms import Alarm, AlarmKind, Alarms, Grounds, raise_alarms
+from multivon_report.core.analysis.amount_confirmation import amount_confirmation
 from multivon_report.core.analysis.comparison import Comparison
 from multivon_report.core.analysis.conditions import lost_coverage
 from multivon_report.core.analysis.confirmation import confirmation_of, stands
 from multivon_report.core.analysis.evidence import Evidence, JobFacts
-from multivon_report.core.analysis.measures import MEASURES, read
+from multivon_report.core.analysis.measures import MEASURES, Kind, read
 from multivon_report.core.analysis.plan import Plan
 from multivon_report.core.analysis.saved_confirmation import against_saved, without_reruns
-from multivon_report.core.analysis.scope import Aspect
+from multivon_report.core.analysis.scope import APP_AMOUNTS, Aspect
 from multivon_report.core.model import findings
 from multivon_report.core.model.findings import Finding
 from multivon_report.core.model.policy import Measure, Rule
@@ -64,8 +65,14 @@ def judge(plan: Plan, log: TrialLog, facts: JobFacts) -> Judgement:
 
 
 def states_of(comparison: Comparison, alarms: Alarms) -> States:
-    decide = confirmation_of if comparison.plan.runnable else against_saved
-    return {alarm: decide(alarm, grounds, comparison.log) for alarm, grounds in alarms.items()}
+    runnable, log = comparison.plan.runnable, comparison.log
+
+    def state(alarm: Alarm, grounds: Grounds) -> Confirmation | int:
+        if alarm.kind in (AlarmKind.LESS, AlarmKind.MORE):
+            return amount_confirmation(alarm, grounds, log, runnable)
+        return (confirmation_of if runnable else against_saved)(alarm, grounds, log)
+
+    return {alarm: state(alarm, grounds) for alarm, grounds in alarms.items()}
 
 
 def certain_judgement(
@@ -107,7 +114,7 @@ def _judgement(
 def alarms_of(comparison: Comparison) -> Alarms:
     """Everything in the first pass that could make a rule fire and might be chance."""
     first_pass = Evidence(comparison)
-    drops = []
+    drops, amounts = [], []
     for rule in _rules_that_count(comparison.plan):
         measures = rule.expression.measures
         falling = [
@@ -116,10 +123,24 @@ def alarms_of(comparison: Comparison) -> Alarms:
             for scope in MEASURES[measure.name].drops(comparison, measure)
             if (difference := comparison.difference(scope)) and difference.delta_pp < 0
         ]
+        compared = [scope for m in measures for scope in MEASURES[m.name].amounts(comparison, m)]
+        if not (falling or compared):
+            continue
         # With other measures beside it, the rule may yet fire on figures that are not in so far.
-        if falling and (len(measures) > 1 or _holds(rule, first_pass)):
+        holds = _holds(rule, first_pass)
+        if holds or len(measures) > 1:
             drops += falling
-    return raise_alarms(comparison, drops)
+        if holds or (len(measures) > 1 and _may_yet_hold(rule)):
+            amounts += compared
+    return raise_alarms(comparison, drops, amounts)
+
+
+def _may_yet_hold(rule: Rule) -> bool:
+    """Amounts nearly always differ a little, which is not worth reruns unless the rule needs it."""
+    return any(
+        MEASURES[m.name].kind in (Kind.CONDITION, Kind.COUNT) or m.name == "cost_usd"
+        for m in rule.expression.measures
+    )
 
 
 def head_looks_worse(comparison: Comparison) -> bool:
@@ -173,6 +194,9 @@ def _notes(evidence: Evidence, verdict: Verdict) -> Iterator[Finding]:
         ):
             subject = scope.ruler.name if scope.ruler else scope.tag
             yield findings.NotReproduced(subject, difference.delta_pp)
+        if kind in (AlarmKind.LESS, AlarmKind.MORE) and confirmation is Confirmation.NOT_REPRODUCED:
+            name = next((name for name, own in APP_AMOUNTS.items() if own == scope), "score")
+            yield findings.AmountNotReproduced(name, scope.ruler.name if scope.ruler else None)
     if comparison.plan.redrawn:
         yield findings.CasesRedrawn()
     if alone := comparison.unpaired:

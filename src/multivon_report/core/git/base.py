@@ -11,6 +11,7 @@ from multivon_report.core.git.repository import Repo
 from multivon_report.core.model.change import Change
 from multivon_report.core.model.errors import UserError
 from multivon_report.core.model.findings import Finding, GateFileEdited
+from multivon_report.core.model.settings import NO_BASELINE
 from multivon_report.core.store.files import read_bytes
 
 
@@ -20,7 +21,7 @@ class BaseCommit:
     def __init__(self, repo: Repo | None, change: Change, named_ref: str | None) -> None:
         self.repo = evolve(repo, fetch_config=change.fetch_config) if repo else None
         self.change = change
-        self._named_ref = named_ref
+        self._named_ref = None if named_ref == NO_BASELINE else named_ref
         self.notes: list[Finding] = []
 
     @cached_property

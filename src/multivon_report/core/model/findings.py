@@ -144,6 +144,18 @@ class PassRateChange(Finding):
     as_base_defines_it: bool = False
 
 
+@frozen
+class AmountChange(Finding):
+    """In a score, in latency or in tokens. `value` is the figure that the measure names."""
+
+    measure: str
+    subject: str | None
+    value: float
+    before: float
+    after: float
+    confirmation: Confirmation
+
+
 # Why a job is inconclusive.
 
 
@@ -265,6 +277,12 @@ class CasesUnpaired(Finding):
 class NotReproduced(Finding):
     subject: str | None
     delta_pp: float
+
+
+@frozen
+class AmountNotReproduced(Finding):
+    amount: str
+    subject: str | None
 
 
 @frozen

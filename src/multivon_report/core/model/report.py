@@ -30,6 +30,8 @@ class Status(StrEnum):
     BROKE = "broke"  # some cases reproducibly did, but too few for a regression
     INCOMPLETE = "incomplete"  # no regression on the cases that were measured
     FELL = "fell"  # and was not rerun, since the verdict was already certain
+    SCORE_FELL = "score_fell"  # though the pass rate held
+    SCORE_ROSE = "score_rose"
     NOISE = "noise"
     UNCHANGED = "unchanged"
     NEW = "new"
@@ -47,11 +49,15 @@ class Confirmation(StrEnum):
 
 class CaseChange(StrEnum):
     BROKE = "broke"  # some evaluator passes fewer runs, or the model now crashes
+    SCORED_LOWER = "scored_lower"
     FIXED = "fixed"
     SAME = "same"
     ADDED = "added"
     EDITED = "edited"
     UNMEASURED = "unmeasured"
+
+
+WORSE = (CaseChange.BROKE, CaseChange.SCORED_LOWER)
 
 
 class BaselineKind(StrEnum):
@@ -87,6 +93,22 @@ class EvaluatorRow:
     rose: int = 0
     confirmation: Confirmation = Confirmation.NOT_NEEDED
     note: str = ""
+    score: float | None = None  # the mean over all of the head's cases, from 0 to 1
+    baseline_score: float | None = None  # over paired cases, like the fields below
+    score_delta: float | None = None
+    score_interval: tuple[float, float] | None = None  # of the change, 95%
+    score_p_value: float | None = None
+
+
+@frozen
+class Amount:
+    """The app's latency in milliseconds, or its tokens, as the mean over cases of one run's."""
+
+    name: str  # latency, input_tokens or output_tokens
+    head: float
+    baseline: float | None = None  # with it, both are over paired cases
+    ratio: float | None = None
+    interval: tuple[float, float] | None = None  # of the ratio, 95%
 
 
 @frozen
@@ -94,6 +116,7 @@ class FiredRule:
     rule: str
     verdict: Verdict  # PASS when a policy has turned the rule off
     detail: str
+    repeats: bool = False  # a rule before it has said as much
 
 
 @frozen
@@ -105,6 +128,27 @@ class CaseGrade:
     after: str
     reason: str = ""
     fell: bool = False
+    scores: tuple[float, float] | None = None  # before and after, where they clearly fell
+
+
+@frozen
+class RunGrade:
+    evaluator: str
+    outcome: str  # a letter, as in CaseGrade
+    score: float
+    reason: str
+
+
+@frozen
+class RunRow:
+    """One run of a case in the first pass."""
+
+    side: str  # head or baseline
+    output: str
+    error: str
+    latency_ms: float | None
+    tools: tuple[str, ...]
+    grades: tuple[RunGrade, ...]
 
 
 @frozen
@@ -119,6 +163,9 @@ class CaseRow:
     after: str | None = None
     error: str = ""
     grades: tuple[CaseGrade, ...] = ()  # leaves out evaluators that always passed on both sides
+    expected: str = ""  # output
+    expected_tools: tuple[str, ...] = ()
+    runs: tuple[RunRow, ...] = ()  # only for the HTML page, and not in the JSON
 
 
 @frozen
@@ -183,6 +230,15 @@ class PromptChange:
 
 
 @frozen
+class RequestChange:
+    """What the model saw differently on some cases that got worse."""
+
+    cases: tuple[str, ...]  # their ids
+    call: int  # the first at which the sides part, from 1
+    diff: str  # on the first of them; empty if both sides sent the same requests
+
+
+@frozen
 class PackageChange:
     name: str
     before: str  # empty if that side does not have it
@@ -191,12 +247,13 @@ class PackageChange:
 
 @frozen(kw_only=True)
 class Report:
-    """The verdict on one suite, with its figures and cases. `--json` writes exactly this."""
+    """The verdict on one suite, with its figures and cases. `--json` writes it."""
 
     schema: str = SCHEMA
     verdict: Verdict
     reason: str
     accepted_by: str = ""  # the label that lets a failing verdict through
+    accept_label: str = ""  # the one that would
     suite: str  # its name
     suite_path: str = ""  # from the repository's root
     suite_key: str = ""  # hex; tells this suite's comment from another's
@@ -209,6 +266,10 @@ class Report:
     fail_threshold: float | None = None  # the suite's own
     cost_usd: float | None = None
     cost_delta_x: float | None = None
+    latency_delta_x: float | None = None
+    input_tokens_delta_x: float | None = None
+    output_tokens_delta_x: float | None = None
+    amounts: tuple[Amount, ...] = ()
     case_count: int = 0
     paired_count: int = 0
     reached_count: int | None = None  # paired cases whose model requests the change altered
@@ -218,10 +279,12 @@ class Report:
     rules: tuple[FiredRule, ...] = ()  # worst first
     unknown_rules: tuple[str, ...] = ()  # rules whose figure is unknown
     notes: tuple[str, ...] = ()
+    advice: tuple[str, ...] = ()  # the fix for each known cause of an error
     lock_drift: tuple[str, ...] | None = None  # None: no lock was checked
     staleness: Staleness | None = None
     suite_changes: SuiteChanges = field(factory=SuiteChanges)
     changed_prompts: tuple[PromptChange, ...] = ()
+    changed_requests: tuple[RequestChange, ...] = ()
     changed_packages: tuple[PackageChange, ...] = ()
     spend: Spend = field(factory=Spend)
     reproduce: str = ""

@@ -7,6 +7,7 @@ from typing import Any
 from attrs import field, frozen
 
 DEFAULT_RUNS = 3
+NO_BASELINE = "none"  # as a value of --baseline
 
 
 class ProviderName(StrEnum):
@@ -100,3 +101,12 @@ class Settings:
     from_shards: Path | None = None
     audit: bool = False
     audit_seconds: float = 60
+    tag: tuple[str, ...] = ()
+    case: tuple[str, ...] = ()
+    failed: bool = False
+    estimate: bool = False
+    verbose: bool = False
+
+    @property
+    def filters_cases(self) -> bool:
+        return bool(self.tag or self.case or self.failed)

@@ -13,6 +13,12 @@ def shorten(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
+def abridge(text: str, limit: int) -> str:
+    """Cuts out the middle, since an error ends with its advice or its place in the code."""
+    start = 2 * limit // 5
+    return text if len(text) <= limit else f"{text[:start]}…{text[start + 1 - limit :]}"
+
+
 def numbered(names: Iterable[str]) -> list[str]:
     """Makes names unique: the second `contains` becomes `contains (2)`."""
     seen: Counter[str] = Counter()

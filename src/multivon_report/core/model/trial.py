@@ -98,6 +98,7 @@ class Trial(NamedTuple):
     mended: Failure | None = None  # of the first attempt, if a retry has given this output
     output_type: str = ""  # if the app returned something other than text
     requests: str = ""  # a digest of what the app asked its models
+    sent: Sequence[Sequence[str]] = ()  # those requests, each as lines; never stored
 
     def outcome(self, evaluator: EvaluatorId) -> str:
         if grade := self.grades.get(evaluator):

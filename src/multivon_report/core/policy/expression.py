@@ -74,7 +74,9 @@ class _Parser:
         if Kind.CONDITION in kinds:
             raise RuleError("A condition is true or false. Use it alone, or with not.")
         if Kind.SHARE in kinds and any(not 0 <= number <= 1 for number in numbers):
-            raise RuleError("Pass rates and p-values run from 0 to 1. Write 90% as 0.9.")
+            raise RuleError("Pass rates, scores and p-values run from 0 to 1. Write 90% as 0.9.")
+        if Kind.CHANGE in kinds and any(not -1 <= number <= 1 for number in numbers):
+            raise RuleError("A change in a score runs from -1 to 1. Write ten points as 0.1.")
 
         def evaluate(figures: Figures) -> float | None:
             a, b = (figures(item) if isinstance(item, Measure) else item for item in operands)

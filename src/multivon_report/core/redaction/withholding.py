@@ -7,7 +7,7 @@ from functools import cache
 from attrs import evolve
 
 from multivon_report.core.model.suite import Case, EvaluatorId, Side, Suite
-from multivon_report.core.model.text import shorten
+from multivon_report.core.model.text import abridge
 from multivon_report.core.model.trial import ERROR, PASSED, SKIPPED, Failure, Trial
 from multivon_report.core.redaction.masking import mask, mask_name
 from multivon_report.core.worker.protocol import WITHHELD
@@ -17,7 +17,7 @@ LONGEST_TEXT = 4000
 
 def excerpt(text: str) -> str:
     """The text, masked and cut to size. Masked first, so that no half of a secret is left."""
-    return text and shorten(mask(text[: 16 * LONGEST_TEXT]), LONGEST_TEXT)
+    return text and abridge(mask(text[: 16 * LONGEST_TEXT]), LONGEST_TEXT)
 
 
 def redact_suite(suite: Suite) -> Suite:
@@ -26,8 +26,9 @@ def redact_suite(suite: Suite) -> Suite:
 
 def _redact_case(case: Case) -> Case:
     text, name, tags = excerpt(case.input), excerpt(case.id), tuple(map(mask_name, case.tags))
-    same = (text, name, tags) == (case.input, case.id, case.tags)
-    return case if same else evolve(case, input=text, id=name, tags=tags)
+    expected = excerpt(case.expected)
+    same = (text, name, tags, expected) == (case.input, case.id, case.tags, case.expected)
+    return case if same else evolve(case, input=text, id=name, tags=tags, expected=expected)
 
 
 def trial_redactor(pii_checks: Mapping[Side, Sequence[EvaluatorId]]) -> Callable[[Trial], Trial]:
@@ -38,7 +39,10 @@ def trial_redactor(pii_checks: Mapping[Side, Sequence[EvaluatorId]]) -> Callable
         checks = pii_checks[trial.request.side]
         cleared = all(trial.outcome(check) in (PASSED, SKIPPED) for check in checks)
         more_text = (
-            trial.first_failure or trial.trace or any(g.reason for g in trial.grades.values())
+            trial.first_failure
+            or trial.trace
+            or trial.sent
+            or any(g.reason for g in trial.grades.values())
         )
         if cleared and not more_text and masked(trial.output) == trial.output:
             return trial
@@ -61,7 +65,7 @@ def trial_redactor(pii_checks: Mapping[Side, Sequence[EvaluatorId]]) -> Callable
         )
         output = masked(trial.output) if cleared or not trial.output else WITHHELD
         return trial._replace(
-            grades=grades, output=output, failure=failure, mended=mended, trace=""
+            grades=grades, output=output, failure=failure, mended=mended, trace="", sent=()
         )
 
     return redact

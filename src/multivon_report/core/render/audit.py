@@ -2,6 +2,8 @@
 
 import json
 
+from attrs import evolve
+
 from multivon_report.core.model.audit import AuditScope
 from multivon_report.core.model.report import (
     CaseChange,
@@ -56,6 +58,7 @@ def _drops(report: Report) -> list[EvaluatorRow]:
 
 def audit_json(report: Report, audit: AuditScope) -> str:
     failing = [c for c in report.cases if c.passed is False or c.change is CaseChange.BROKE]
+    failing = [evolve(case, runs=()) for case in failing]
     data = {
         "schema": SCHEMA,
         "summary": {
@@ -91,12 +94,13 @@ def audit_lines(report: Report, audit: AuditScope, path: str) -> list[str]:
     )
     where = "" if _failing_alone(report) else ", as on the baseline's app"
     notes = [f"{count(failing_new, 'added or edited case')} failed{where}."] if failing_new else []
-    notes += report.notes
+    notes += [*report.advice, *report.notes]
     return [
         f"{_MARKS[verdict]} eval-audit {verdict}: {reason}",
         f"Changed: {_surfaces(audit)}{' (with uncommitted edits)' if report.dirty else ''}",
         f"{ran} · {words.baseline(report.baseline)} · cost {words.cost(report)}",
         *map(_drop_line, drops[:3]),
+        *(_score_line(row) for row in report.evaluators if row.status is Status.SCORE_FELL),
         *notes[:2],
         f"Audit file: {path}",
         f"Next: {_NEXT[verdict]}",
@@ -120,3 +124,8 @@ def _drop_line(row: EvaluatorRow) -> str:
         f"{quote(row.name)}: {row.status}, {words.points(row.delta_pp)} "
         f"(95% CI {words.points(low)} to {words.points(high)}), {words.p_is(row.p_value)}"
     )
+
+
+def _score_line(row: EvaluatorRow) -> str:
+    name, after, before, change, _ = words.score_cells(row)
+    return f"{name}: {before} → {after}, {change}"

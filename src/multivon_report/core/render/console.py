@@ -5,6 +5,9 @@ import sys
 from collections.abc import Iterator
 
 from multivon_report.core.model.errors import UserError
+from multivon_report.core.model.suite import Side
+from multivon_report.core.model.text import shorten
+from multivon_report.core.model.trial import TrialRequest
 from multivon_report.core.redaction.masking import mask
 from multivon_report.core.render.escaping import log_text
 
@@ -15,6 +18,15 @@ def say(message: str) -> None:
 
 def warn(message: str) -> None:
     say(f"warning: {message}")
+
+
+def printed_lines(side: Side, request: TrialRequest | None, text: str) -> str:
+    """What the suite printed, each line under its side, case and run."""
+    label = str(side)
+    if request:
+        case = shorten(" ".join(mask(request.case.label).split()), 40)
+        label += f" · {case} · {'rerun' if request.purpose.is_rerun else 'run'} {request.run + 1}"
+    return "\n".join(f"[{label}] {line}" for line in mask(text).splitlines())
 
 
 @contextlib.contextmanager

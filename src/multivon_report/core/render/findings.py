@@ -7,7 +7,7 @@ from multivon_report.core.model.findings import DefinitionChange, Finding
 from multivon_report.core.model.suite import Side
 from multivon_report.core.redaction.withholding import excerpt
 from multivon_report.core.render import words
-from multivon_report.core.render.words import count, quote
+from multivon_report.core.render.words import count, quote, quote_error
 
 _READABLE_PARTS = ("class", "threshold", "judge", "calibrated threshold")  # the rest are digests
 _BY_BASE = " as the base defines it"
@@ -64,14 +64,14 @@ def sentence(finding: Finding) -> str:
             runs = "" if always == cases else f", in {words.percent(share)} of all runs"
             return (
                 f"The model function now fails on {count(cases, 'case')} that the baseline "
-                f"answered{runs}: {quote(cause)}."
+                f"answered{runs}: {quote_error(cause)}."
             )
         case findings.NewCasesCrash(cases, cause):
-            return f"The model function fails on {count(cases, 'new case')}: {quote(cause)}."
+            return f"The model function fails on {count(cases, 'new case')}: {quote_error(cause)}."
         case findings.CoverageLost(name, cases, cause, confirmation):
             return (
                 f"{quote(name)} errs or skips on {count(cases, 'case')} that it graded on the "
-                f"baseline{words.confirmation(confirmation)}{f': {quote(cause)}' if cause else ''}."
+                f"baseline{words.confirmation(confirmation)}{_because(cause)}."
             )
         case findings.EvaluatorRemoved(name):
             return f"{quote(name)} was removed."
@@ -89,6 +89,15 @@ def sentence(finding: Finding) -> str:
                 f"{words.points(delta_pp)} over "
                 f"{count(cases, 'paired case')}{words.confirmation(confirmation)}."
             )
+        case findings.AmountChange(measure, subject, value, before, after, confirmation):
+            outcome = words.confirmation(confirmation)
+            if subject is None:
+                name = measure.removesuffix("_delta_x")
+                change = f"{words.amount(name, before)} to {words.amount(name, after)}"
+                return f"{words.amount_name(name)} went from {change}, {value:.2f}×{outcome}."
+            p = f", {words.p_is(value)}" if measure.endswith("p_value") else ""
+            change = f"{words.score(before)} to {words.score(after)}"
+            return f"The score{_of(subject)} went from {change}{p}{outcome}."
     return _problem(finding) or _note(finding)
 
 
@@ -97,12 +106,12 @@ def _problem(finding: Finding) -> str:
         case findings.CasesLost(names, lost, kept, side, cause):
             return (
                 f"{', '.join(map(quote, names))} lost {lost} of {lost + kept} cases to errors or "
-                f"new skips on the {side}{f': {quote(cause)}' if cause else ''}."
+                f"new skips on the {side}{_because(cause)}."
             )
         case findings.NothingMeasured():
             return "Nothing was measured: every evaluator skipped every case."
         case findings.UnweighedFailure(name, cause):
-            return f"{quote(name)} fails on a case that the baseline lost: {quote(cause)}."
+            return f"{quote(name)} fails on a case that the baseline lost: {quote_error(cause)}."
         case findings.NothingPasses():
             return "No evaluator passes any case on either side, so a harm could not show."
         case findings.BaselineOverwritten(name):
@@ -115,7 +124,7 @@ def _problem(finding: Finding) -> str:
             return f"Cases that the rule {quote(rule)} needs ended in errors."
         case findings.SideFailed(side, cause):
             verb = "finish" if side is Side.HEAD else "run"
-            return f"The {side} could not {verb}: {quote(excerpt(cause), 400)}."
+            return f"The {side} could not {verb}: {quote_error(excerpt(cause))}."
         case findings.FileLacking(name):
             return (
                 f"The suite reads {quote(name)}, which git ignores, so a commit's own checkout "
@@ -147,7 +156,7 @@ def _note(finding: Finding) -> str:
         case findings.Worded(text):
             return text
         case findings.ErrorsLeftOut(trials, cause):
-            return f"Errors in {count(trials, 'trial')} of the head are left out: {quote(cause)}."
+            return f"Errors in {count(trials, 'trial')} of the head are left out{_because(cause)}."
         case findings.CasesRedrawn():
             return "The suite draws its cases anew on every load. The head's draw was used."
         case findings.CasesUnpaired(cases, failing):
@@ -160,6 +169,9 @@ def _note(finding: Finding) -> str:
                 f"The change of {words.points(delta_pp)} in the pass rate{_of(subject)} did not "
                 "reproduce on fresh runs."
             )
+        case findings.AmountNotReproduced(amount, subject):
+            name = words.amount_name(amount).lower()
+            return f"The change in {name}{_of(subject)} did not reproduce on fresh runs."
         case findings.GateFileEdited(what, name):
             waits = "What loosens it waits" if what == "policy" else "That waits"
             return f"This change edits the {what} {quote(name)}. {waits} for the merge."
@@ -180,6 +192,10 @@ def drift_lines(finding: Finding) -> list[str]:
     return ["a case's input, expected output or context, or the order of cases"]
 
 
+def _because(cause: str) -> str:
+    return f": {quote_error(cause)}" if cause else ""
+
+
 def _of(subject: str | None) -> str:
     return f" of {quote(subject)}" if subject else ""
 
@@ -197,6 +213,8 @@ def _figure(measure: str, of_subject: str, value: float) -> str:
     match measure.rpartition(".")[2]:
         case "pass_rate":
             return f"The pass rate{of_subject} is {words.percent(value)}."
+        case "score" | "baseline_score" as name:
+            return f"The {name.replace('_', ' ')}{of_subject} is {words.score(value)}."
         case "p_value":
             return f"The p-value{of_subject} is {words.p_value(value)}."
         case "cost_usd":

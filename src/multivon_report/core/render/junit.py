@@ -13,6 +13,7 @@ _GATE_RESULTS = {Verdict.PASS: "", Verdict.INCONCLUSIVE: "error"}
 def render_junit(report: Report) -> str:
     root = Element("testsuites")
     suite = SubElement(root, "testsuite", name=printable(report.suite))
+    properties = SubElement(suite, "properties")
 
     def add(group: str, name: str, result: str, text: str) -> None:
         classname = printable(f"{report.suite}.{group}")
@@ -33,6 +34,10 @@ def render_junit(report: Report) -> str:
             row.status, ""
         )
         add("evaluators", row.name, result, " · ".join(words.table_cells(row)))
+    for name, *cells in words.amount_rows(report):
+        figures = zip(words.AMOUNT_HEADINGS[1:], cells, strict=True)
+        value = printable(" · ".join(f"{heading} {cell}" for heading, cell in figures))
+        SubElement(properties, "property", name=printable(name), value=value)
     # GitLab drops a test whose name repeats.
     cases = sorted(report.cases, key=lambda case: case.id)
     names = numbered(printable(shorten(" ".join(case.input.split()), 120)) for case in cases)
@@ -40,7 +45,7 @@ def render_junit(report: Report) -> str:
         add("cases", name, _result(case, report), _evidence(case))
     for attribute, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
         suite.set(attribute, str(len(suite.findall(f"*/{tag}"))))
-    suite.set("tests", str(len(suite)))
+    suite.set("tests", str(len(suite.findall("testcase"))))
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
 

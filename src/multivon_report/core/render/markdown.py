@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Sequence
 
 from multivon_report.core.model.report import CaseChange, CaseRow, Report, Status, Verdict
-from multivon_report.core.model.text import shorten
+from multivon_report.core.model.text import abridge, shorten
 from multivon_report.core.render import words
+from multivon_report.core.render.cases import by_evidence, worse_cases
 from multivon_report.core.render.escaping import markdown_block, markdown_sentence
 
 _VERDICT_ICONS = {
@@ -13,8 +14,13 @@ _VERDICT_ICONS = {
     Verdict.INCONCLUSIVE: "❔",
     Verdict.NEEDS_REWORK: "🛑",
 }
-_STATUS_ICONS = {Status.REGRESSION: "🔻 ", Status.BROKE: "🔸 ", Status.IMPROVEMENT: "🟢 "}
-_LISTED = 20
+_STATUS_ICONS = {
+    Status.REGRESSION: "🔻 ",
+    Status.BROKE: "🔸 ",
+    Status.SCORE_FELL: "🔸 ",
+    Status.IMPROVEMENT: "🟢 ",
+}
+_LISTED, _LISTED_ALIKE = 20, 10
 _OUTPUT_CHARACTERS = 800
 
 
@@ -22,21 +28,26 @@ def render_markdown(report: Report, limit: int | None = None, rest: str = "") ->
     """At most `limit` UTF-8 bytes. `rest` is trusted Markdown that says where all of it is."""
     opening = [
         f"## multivon-report — {_VERDICT_ICONS[report.verdict]} {report.verdict}",
-        markdown_sentence(shorten(report.reason, 500)),
+        markdown_sentence(abridge(report.reason, min(2000, (limit or 20_000) // 10))),
     ]
-    whole = _join([*opening, *_summary(report), *_folds(report, _LISTED)])
+    step = words.next_step(report)
+    ending = [f"**Next:** {markdown_sentence(shorten(step, 1500))}" if step else ""]
+    if report.reproduce and report.verdict is not Verdict.PASS:
+        ending.append(markdown_block(report.reproduce, "sh"))
+    whole = _join([*opening, *_summary(report), *_folds(report, _LISTED), *ending])
     if limit is None or _size(whole) <= limit:
         return whole
     notice = (
         f"This report was cut to fit. The rest is in {rest or 'the file that `--json` writes'}."
     )
-    room = limit - _size(_join([*opening, notice]))
+    ending = ending if _size(_join([*opening, notice, *ending])) <= limit else []
+    room = limit - _size(_join([*opening, notice, *ending]))
     kept = []
     for block in [*_summary(report), *_folds(report, 3)]:
         if _size(block) + 2 <= room:
             kept.append(block)
             room -= _size(block) + 2
-    return _join([*opening, *kept, notice])
+    return _join([*opening, *kept, notice, *ending])
 
 
 def _size(text: str) -> int:
@@ -68,10 +79,13 @@ def _summary(report: Report) -> list[str]:
     return [
         " · ".join(f"{name} **{markdown_sentence(value)}**" for name, value in figures),
         _table(words.TABLE_HEADINGS, rows) if rows else "",
-        _bullets(f"{words.quote(r.rule)} → `{r.verdict}`: {r.detail}" for r in report.rules),
-        _bullets(f"⚠️ {line}" for line in words.warnings(report)),
-        markdown_sentence(words.reuse(report)),
-        f"🔒 **Lock:** {markdown_sentence(words.lock(report))} · {markdown_sentence(source)}",
+        _table(words.AMOUNT_HEADINGS, amounts) if (amounts := words.amount_rows(report)) else "",
+        _bullets([*words.further_findings(report), *(f"⚠️ {w}" for w in words.warnings(report))]),
+        f"**Rules:** {markdown_sentence(words.rules_fired(report))}" if report.rules else "",
+        ""
+        if report.lock_drift is None
+        else f"🔒 **Lock:** {markdown_sentence(words.lock(report))}",
+        markdown_sentence(f"{source}. {words.reuse(report)}"),
     ]
 
 
@@ -85,13 +99,22 @@ def _more(total: int, listed: int) -> str:
 
 
 def _folds(report: Report, listed: int) -> list[str]:
-    broken = [case for case in report.cases if case.change is CaseChange.BROKE]
-    flaky = [case for case in report.cases if case.flaky]
-    prompts = report.changed_prompts
+    worse = worse_cases(report)
+    flaky = [case for case in report.cases if case.flaky and case.change is not CaseChange.BROKE]
+    seen = "\n".join(change.diff for change in report.changed_requests)
+    prompts = [prompt for prompt in report.changed_prompts if not _shown_in(seen, prompt.diff)]
     return [
+        _fold(f"Cases that got worse ({len(worse):,})", _worse_cases(worse, listed)),
         _fold(
-            f"Cases that got worse ({len(broken):,})",
-            [*map(_broken_case, broken[:listed]), _more(len(broken), listed)],
+            "What the model saw differently",
+            [
+                block
+                for change in report.changed_requests[:listed]
+                for block in (
+                    markdown_sentence(words.request_change(change)),
+                    markdown_block(change.diff, "diff") if change.diff else "",
+                )
+            ],
         ),
         _fold(
             f"Flaky cases ({len(flaky):,})",
@@ -113,24 +136,26 @@ def _folds(report: Report, listed: int) -> list[str]:
         ),
         _fold("Spend", _spend(report)),
         _fold(
-            "What this suite can detect, and how to reproduce this run",
-            [
-                markdown_sentence(words.sensitivity(report)),
-                markdown_block(report.reproduce, "sh") if report.reproduce else "",
-            ],
+            "What this suite can detect",
+            [markdown_sentence(words.sensitivity(report)) if report.detectable_drop_pp else ""],
         ),
     ]
 
 
-def _broken_case(case: CaseRow) -> str:
-    fell = [grade for grade in case.grades if grade.fell]
-    parts = [("Before", case.before), ("After", case.after), ("Error", case.error or None)]
-    parts += [(f"Why {grade.evaluator}", grade.reason or None) for grade in fell[:3]]
-    evidence = "\n".join(
-        f"{title}: {shorten(text, _OUTPUT_CHARACTERS)}" for title, text in parts if text is not None
-    )
-    heading = " · ".join([words.quote(case.input), *map(words.grade, fell)])
-    return f"{markdown_sentence(heading)}\n\n{markdown_block(evidence)}"
+def _shown_in(requests: str, diff: str) -> bool:
+    return all(line[1:].strip() in requests for line in diff.splitlines() if line[:1] in "+-")
+
+
+def _worse_cases(cases: Sequence[CaseRow], listed: int) -> list[str]:
+    blocks, shown = [], 0
+    for evidence, alike in list(by_evidence(cases).items())[:listed]:
+        inputs = ", ".join(words.quote(case.input) for case in alike[:_LISTED_ALIKE])
+        others = f" and {len(alike) - _LISTED_ALIKE:,} more" * (len(alike) > _LISTED_ALIKE)
+        lines = (f"{title}: {abridge(text, _OUTPUT_CHARACTERS)}" for title, text in evidence.parts)
+        heading = " · ".join([inputs + others, *evidence.grades])
+        blocks += [markdown_sentence(heading), markdown_block("\n".join(lines))]
+        shown += len(alike)
+    return [*blocks, _more(len(cases), shown)]
 
 
 def _flaky_case(case: CaseRow) -> str:

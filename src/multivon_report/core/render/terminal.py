@@ -4,15 +4,23 @@ import contextlib
 import itertools
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from multivon_report.core.model.report import CaseChange, Report, Status, Verdict
-from multivon_report.core.model.text import shorten
+from multivon_report.core.model.estimate import Estimate
+from multivon_report.core.model.report import (
+    BaselineKind,
+    CaseRow,
+    Report,
+    Status,
+    Verdict,
+)
+from multivon_report.core.model.text import abridge
 from multivon_report.core.render import words
+from multivon_report.core.render.cases import by_evidence, worse_cases
 from multivon_report.core.render.console import say
 from multivon_report.core.render.escaping import log_text
 
@@ -27,10 +35,12 @@ _ROW_STYLES = {
     Status.IMPROVEMENT: "green",
     Status.BROKE: "yellow",
     Status.FELL: "yellow",
+    Status.SCORE_FELL: "yellow",
     Status.INCOMPLETE: "yellow",
     Status.NOT_COMPARABLE: "yellow",
 }
-_SHOWN_CASES = 3
+_DIFF_STYLES = {"-": "red", "+": "green"}
+_SHOWN_CASES, _SHOWN_REQUESTS = 3, 2
 _PLAIN_PROGRESS_SECONDS = 10
 
 
@@ -57,16 +67,13 @@ def _parts(report: Report) -> Iterator[RenderableType]:
         plain(" · ".join(f"{name} {value}" for name, value in words.headline_figures(report)))
     )
     yield Text(plain(f"{report.suite} · {words.baseline(report.baseline)}"), style="dim")
-    table = Table(box=None, pad_edge=False)
-    for heading in words.TABLE_HEADINGS:
-        table.add_column(heading, overflow="fold")
-    for row in report.evaluators:
-        table.add_row(
-            *(Text(plain(c)) for c in words.table_cells(row)), style=_ROW_STYLES.get(row.status)
-        )
-    yield from ("", table, "")
-    for rule in report.rules:
-        yield Text(plain(f"Rule {rule.rule} → {rule.verdict}: {rule.detail}"))
+    rows = [(words.table_cells(row), _ROW_STYLES.get(row.status)) for row in report.evaluators]
+    yield from ("", _table(words.TABLE_HEADINGS, rows), "")
+    if amounts := words.amount_rows(report):
+        yield from (_table(words.AMOUNT_HEADINGS, [(cells, None) for cells in amounts]), "")
+    yield from (Text(plain(finding)) for finding in words.further_findings(report))
+    if report.rules:
+        yield Text(plain(f"Rules: {words.rules_fired(report)}"))
     for warning in words.warnings(report):
         yield Text(plain(f"Note: {warning}"), style="yellow")
     if reuse := words.reuse(report):
@@ -75,22 +82,62 @@ def _parts(report: Report) -> Iterator[RenderableType]:
         yield Text(plain(f"Lock: {words.lock(report)}"))
     if report.staleness:
         yield Text(log_text(report.staleness.text))
+    if report.baseline.kind is BaselineKind.NONE:
+        yield from _cases("Fails", [c for c in report.cases if c.passed is False or c.error])
+    elif report.verdict is not Verdict.PASS or any(
+        r.status is Status.SCORE_FELL for r in report.evaluators
+    ):
+        yield from _cases("Worse", worse_cases(report))
+        yield from _requests(report)
     if report.verdict is not Verdict.PASS:
-        yield from map(Text, _worse_cases(report))
-
-
-def _worse_cases(report: Report) -> Iterator[str]:
-    worse = [case for case in report.cases if case.change is CaseChange.BROKE]
-    for case in worse[:_SHOWN_CASES]:
-        fell = [grade for grade in case.grades if grade.fell]
-        yield "\n" + plain(
-            " · ".join([f"Worse: {words.quote(case.input, 100)}", *map(words.grade, fell)])
+        yield Text.assemble(
+            ("\nNext: ", "bold"), plain(words.next_step(report, with_command=False))
         )
-        for title, text in (("before", case.before), ("after", case.after or case.error)):
-            if text is not None:
-                yield f"  {title:6}  {plain(shorten(text, 200))}"
-    if len(worse) > _SHOWN_CASES:
-        yield f"\n{len(worse) - _SHOWN_CASES:,} more got worse. --html report.html shows them all."
+
+
+def _table(headings: Sequence[str], rows: Iterable[tuple[Sequence[str], str | None]]) -> Table:
+    table = Table(box=None, pad_edge=False)
+    for heading in headings:
+        table.add_column(heading, overflow="fold")
+    for cells, style in rows:
+        table.add_row(*(Text(plain(cell)) for cell in cells), style=style)
+    return table
+
+
+def _cases(title: str, cases: Sequence[CaseRow]) -> Iterator[Text]:
+    groups = list(by_evidence(cases).items())[:_SHOWN_CASES]
+    for evidence, alike in groups:
+        others = f" and {len(alike) - 1:,} more like it" if len(alike) > 1 else ""
+        heading = f"{title}: {words.quote(alike[0].input, 100)}{others}"
+        yield Text("\n" + plain(" · ".join([heading, *evidence.grades])))
+        for name, text in evidence.parts:
+            yield Text("  " + plain(f"{name}: {abridge(text, 400)}"))
+    if left := len(cases) - sum(len(alike) for _, alike in groups):
+        yield Text(f"\n{words.count(left, 'more case')}: --html report.html shows them all.")
+
+
+def _requests(report: Report) -> Iterator[Text]:
+    for change in report.changed_requests[:_SHOWN_REQUESTS]:
+        yield Text("\n" + plain(words.request_change(change)))
+        for line in change.diff.splitlines():
+            yield Text(log_text(f"  {line}"), style=_DIFF_STYLES.get(line[:1], "dim"))
+
+
+def estimate_lines(estimate: Estimate) -> list[str]:
+    seconds = 60 * estimate.minutes
+    span = (
+        f"{estimate.minutes:,.1f} minutes"
+        if seconds >= 90
+        else words.count(round(seconds), "second")
+    )
+    cost = "an unknown cost" if estimate.cost_usd is None else words.dollars(estimate.cost_usd)
+    return [
+        f"This job would take about {words.count(estimate.calls, 'call')}, {cost} and {span}. "
+        "Runs that follow up a drop come on top.",
+        f"The probe ran {estimate.probed_count:,} of {words.count(estimate.case_count, 'case')} "
+        f"with {words.count(estimate.probe_calls, 'call')}, for "
+        f"{words.dollars(estimate.probe_cost_usd)}. It gives no verdict.",
+    ]
 
 
 @contextlib.contextmanager

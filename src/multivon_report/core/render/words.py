@@ -1,6 +1,8 @@
 """Figures and labels, worded once for every renderer."""
 
 from multivon_report.core.model.report import (
+    WORSE,
+    Amount,
     Baseline,
     BaselineKind,
     CaseGrade,
@@ -8,12 +10,16 @@ from multivon_report.core.model.report import (
     EvaluatorRow,
     Rate,
     Report,
+    RequestChange,
+    Verdict,
 )
-from multivon_report.core.model.text import shorten
+from multivon_report.core.model.text import abridge, shorten
 
 NOTHING = "—"
 TABLE_HEADINGS = ("Evaluator", "Pass rate (95% CI)", "Baseline", "Δ", "p (McNemar)", "Verdict")
+AMOUNT_HEADINGS = ("Mean", "Head", "Baseline", "Change (95% CI)", "p")
 
+_LONGEST_ERROR = 600
 _CONFIRMATIONS = {
     Confirmation.REPRODUCED: "reproduced",
     Confirmation.NOT_REPRODUCED: "did not reproduce",
@@ -29,6 +35,10 @@ def quote(text: str, limit: int = 200) -> str:
     return f"`{shorten(line, limit) or ' '}`"
 
 
+def quote_error(text: str) -> str:
+    return quote(abridge(text, _LONGEST_ERROR), _LONGEST_ERROR)
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
@@ -41,6 +51,26 @@ def points(delta_pp: float | None) -> str:
     if delta_pp is None:
         return NOTHING
     return f"{delta_pp:+.1f}pp".replace("-", "−") if delta_pp else "0.0pp"
+
+
+def score(value: float | None) -> str:
+    return NOTHING if value is None else f"{value:.3f}".removesuffix("0")
+
+
+def _signed(value: float) -> str:
+    return f"{'−' if value < 0 else '+' if value else ''}{score(abs(value))}"
+
+
+def amount_name(name: str) -> str:
+    return name.replace("_", " ").capitalize()
+
+
+def amount(name: str, value: float | None) -> str:
+    if value is None:
+        return NOTHING
+    if name != "latency":
+        return f"{value:,.0f}"
+    return f"{value:,.0f} ms" if value < 1000 else f"{value / 1000:,.2f} s"
 
 
 def p_value(p: float | None) -> str:
@@ -132,6 +162,76 @@ def table_cells(row: EvaluatorRow) -> tuple[str, ...]:
     )
 
 
+def has_own_score(row: EvaluatorRow) -> bool:
+    """Else its scores are mere passes and failures, and their mean is its pass rate."""
+    sides = ((row.score, row.rate), (row.baseline_score, row.baseline))
+    return any(mean is not None and r and abs(mean - r.value) > 0.001 for mean, r in sides)
+
+
+def amount_rows(report: Report) -> list[tuple[str, ...]]:
+    """Scores, latency and tokens, with one cell for each of AMOUNT_HEADINGS."""
+    return [
+        *map(score_cells, filter(has_own_score, report.evaluators)),
+        *map(amount_cells, report.amounts),
+    ]
+
+
+def score_cells(row: EvaluatorRow) -> tuple[str, ...]:
+    change = NOTHING if row.score_delta is None else _signed(row.score_delta)
+    if row.score_interval and any(row.score_interval):
+        change += " [{} to {}]".format(*map(_signed, row.score_interval))
+    p = p_value(row.score_p_value if row.score_delta else None)
+    return f"Score of {quote(row.name, 60)}", score(row.score), score(row.baseline_score), change, p
+
+
+def amount_cells(row: Amount) -> tuple[str, ...]:
+    change = NOTHING if row.ratio is None else f"{row.ratio:.2f}×"
+    if row.interval:
+        change += " [{:.2f}–{:.2f}]".format(*row.interval)
+    sides = (amount(row.name, value) for value in (row.head, row.baseline))
+    return amount_name(row.name), *sides, change, NOTHING
+
+
+def rules_fired(report: Report) -> str:
+    by_verdict: dict[Verdict, list[str]] = {}
+    for rule in report.rules:
+        by_verdict.setdefault(rule.verdict, []).append(quote(rule.rule))
+    listed = (f"{', '.join(rules)} → `{verdict}`" for verdict, rules in by_verdict.items())
+    return " · ".join(listed)
+
+
+def further_findings(report: Report) -> list[str]:
+    """What the rules found beyond the report's reason."""
+    details = (rule.detail for rule in report.rules if not rule.repeats)
+    return [detail for detail in dict.fromkeys(details) if detail not in report.reason]
+
+
+def request_change(change: RequestChange) -> str:
+    cases = count(len(change.cases), "case")
+    if not change.diff:
+        return f"On {cases} that got worse the requests were the same, so look at the app's code."
+    alike = "; the first of them" if len(change.cases) > 1 else ""
+    return f"On {cases} that got worse, the sides part at model call {change.call}{alike}:"
+
+
+def next_step(report: Report, with_command: bool = True) -> str:
+    """`with_command` is for a reader who gets `report.reproduce` after it."""
+    if report.verdict is Verdict.PASS:
+        return "Nothing here holds up the merge." if report.paired_count else ""
+    steps = list(report.advice)
+    if report.verdict is Verdict.INCONCLUSIVE:
+        steps = steps or ["Remove the cause above, and run the job again."]
+        steps.append("Nothing has been shown to be safe.")
+    elif report.reproduce and any(case.change in WORSE for case in report.cases):
+        steps.append("Fix the cases that got worse. On your machine, `--failed` reruns only those.")
+    else:
+        steps.append("Mend what the rules name, and run the job again.")
+    if report.accept_label and not report.accepted_by:
+        label = quote(report.accept_label)
+        steps.append(f"To merge it as it is, add the label {label} and rerun the job.")
+    return " ".join(steps + ["This repeats the job:"] * bool(with_command and report.reproduce))
+
+
 def passes(verdicts: str) -> str:
     measured = verdicts.count("P") + verdicts.count("F")
     if measured:
@@ -140,6 +240,8 @@ def passes(verdicts: str) -> str:
 
 
 def grade(result: CaseGrade) -> str:
+    if result.scores and not result.fell:
+        return f"{quote(result.evaluator, 60)} score {' → '.join(map(score, result.scores))}"
     before = f"{passes(result.before)} → " if result.before else ""
     return f"{quote(result.evaluator, 60)} {before}{passes(result.after)}"
 
@@ -160,14 +262,13 @@ def sensitivity(report: Report) -> str:
 
 
 def lock(report: Report) -> str:
-    if report.lock_drift is None:
-        return "not checked"
     return "drifted: " + "; ".join(report.lock_drift[:10]) if report.lock_drift else "lock OK"
 
 
 def warnings(report: Report) -> list[str]:
     """What a reader must see beside the verdict, whatever it is."""
     lines = list(report.notes)
+    lines += report.advice if report.verdict is Verdict.PASS else ()  # else the next step has it
     if report.accepted_by:
         lines.insert(0, f"The label {quote(report.accepted_by)} lets this verdict through.")
     lines += [

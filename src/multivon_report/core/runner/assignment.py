@@ -1,5 +1,6 @@
 """A request that a worker has been given, and the Trial put together from its messages."""
 
+import sys
 from functools import lru_cache
 
 from attrs import define, field
@@ -36,6 +37,7 @@ class Assignment:
     seconds: float = 0.0  # since it started, without the time in our queues
     answered: protocol.Answered | None = None
     grades: list[protocol.GradeData] = field(factory=list)
+    printed: list[str] = field(factory=list)
 
     @property
     def complete(self) -> bool:
@@ -50,6 +52,8 @@ class Assignment:
             assert cut_short
             return unanswered(self.request, cut_short)
         usage = Usage(answered.calls, answered.usd, answered.input_tokens, answered.output_tokens)
+        # Most lines are a prompt's, which all trials can share.
+        sent = [tuple(map(sys.intern, lines)) for lines in answered.sent] or ()
         if answered.error:
             failure = Failure(
                 answered.error,
@@ -59,7 +63,7 @@ class Assignment:
                 answered.handled,
                 answered.late,
             )
-            return Trial(self.request, {}, failure=failure, cost=usage.usd, usage=usage)
+            return Trial(self.request, {}, failure=failure, cost=usage.usd, usage=usage, sent=sent)
         grades, judges_usd = _grades(evaluators, tuple(map(tuple, self.grades)))
         if cut_short:
             missing = Grade(ERROR, reason=cut_short.text, outage=not cut_short.crashed)
@@ -77,4 +81,5 @@ class Assignment:
             output_type=answered.output_type,
             trace=output["trace"],
             requests=answered.requests,
+            sent=sent,
         )

@@ -43,6 +43,7 @@ class Connection:
         self._lanes = 1
         self._cases: dict[str, tuple[int, tuple[str, ...]]] = {}  # position and tags
         self._recorded = False
+        self._printed: list[tuple[TrialRequest | None, str]] = []
         self._evaluators: tuple[EvaluatorId, ...] = ()
 
     def enter(self, state: State, message: protocol.ToWorker | None = None) -> None:
@@ -106,7 +107,19 @@ class Connection:
         return self.finish(message.trial) if assignment.complete else None
 
     def finish(self, number: int, cut_short: Failure | None = None) -> Trial:
-        return self.open.pop(number).trial(self._evaluators, cut_short)
+        assignment = self.open.pop(number)
+        if assignment.printed:
+            self._printed.append((assignment.request, "".join(assignment.printed)))
+        return assignment.trial(self._evaluators, cut_short)
+
+    def note_printed(self, message: protocol.Printed) -> None:
+        if assignment := self.open.get(message.trial):
+            assignment.printed.append(message.text)
+
+    def take_printed(self) -> list[tuple[TrialRequest | None, str]]:
+        """By finished trial, so that no secret is cut in two before it is masked."""
+        printed, self._printed = [(None, self.process.printed()), *self._printed], []
+        return printed
 
     @property
     def under_way(self) -> dict[int, Assignment]:

@@ -42,6 +42,7 @@ def read_description(message: protocol.Described, side: Side) -> Description:
             digest=case["digest"],
             question=case["question"],
             content=case["content"],
+            expected=case["expected"],
             packed=case["packed"],
             id=case["id"],
             tags=tuple(case["tags"]),

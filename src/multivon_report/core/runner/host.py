@@ -10,6 +10,9 @@ class Process(Protocol):
     def send(self, message: protocol.ToWorker) -> None:
         """Never blocks."""
 
+    def printed(self) -> str:
+        """The whole lines that it has printed outside any trial since the last call."""
+
     def kill(self) -> None:
         """Nothing more is heard from it afterwards."""
 

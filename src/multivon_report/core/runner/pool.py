@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict, deque
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from attrs import evolve
@@ -57,6 +57,7 @@ class Pool:
         self.command_result: Exited | None = None
         self.questions: dict[str, Sequence[str]] = {}  # add_check's, by evaluator
         self.scanned: protocol.Scanned | None = None
+        self.show_printed: Callable[[TrialRequest | None, str], None] | None = None
         self._queue: deque[TrialRequest] = deque()
         self._deferred: deque[TrialRequest] = deque()  # until the queue is empty
         self._suspects: set[str] = set()  # cases that were under way when a worker died
@@ -94,6 +95,7 @@ class Pool:
             seed=f"shards of {checkout.commit}" if sharded else "",
             replay=not settings.no_replay,
             own_servers=bool(settings.prepare or settings.baseline_setup),
+            verbose=settings.verbose,
             command=command,
         )
         self.connections[process].enter(State.SETTING_UP if command else State.LOADING, load)
@@ -176,6 +178,8 @@ class Pool:
         match event:
             case protocol.Started() | protocol.Answered() | protocol.Graded():
                 self._progressed(connection, event)
+            case protocol.Printed():
+                connection.note_printed(event)
             case protocol.Listening():
                 self._workload.must_be_alone = True
             case protocol.LoadFailed() | Exited() if connection.spare and not connection.open:
@@ -212,6 +216,14 @@ class Pool:
                 self._traffic.handle(
                     Asker(connection.process, self.side, number, confirming, anew), event
                 )
+        # While it loads, it has not yet told us its secrets.
+        if connection.state is not State.LOADING and connection.process in self.connections:
+            self._pass_on_printed(connection)
+
+    def _pass_on_printed(self, connection: Connection) -> None:
+        if self.show_printed:
+            for request, text in connection.take_printed():
+                self.show_printed(request, text)
 
     def _progressed(
         self, connection: Connection, event: protocol.Started | protocol.Answered | protocol.Graded
@@ -319,6 +331,7 @@ class Pool:
     def _remove(self, connection: Connection) -> None:
         """Kills the worker, and queues its open trials again."""
         if self.connections.pop(connection.process, None):
+            self._pass_on_printed(connection)
             connection.process.kill()
             self._traffic.drop(connection.process)
             if self._echoes.heard and self.checkout and not self.connections:

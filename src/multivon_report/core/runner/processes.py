@@ -19,8 +19,8 @@ _FULL_PIPE_SECONDS = 0.002
 
 
 def last_line(log: IO[bytes]) -> str:
-    log.seek(max(0, log.seek(0, os.SEEK_END) - 4000))
-    return log.read().decode(errors="replace").strip().rpartition("\n")[2]
+    start = max(0, os.fstat(log.fileno()).st_size - 4000)
+    return os.pread(log.fileno(), 4000, start).decode(errors="replace").strip().rpartition("\n")[2]
 
 
 class WorkerProcess:
@@ -29,6 +29,7 @@ class WorkerProcess:
     def __init__(self, checkout: Checkout, selector: selectors.BaseSelector) -> None:
         # What the suite prints may hold personal data, so it goes to a file with no name.
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        self._log_position = 0
         self._process = programs.start(
             [checkout.python, str(_START_SCRIPT)],
             bufsize=0,
@@ -66,6 +67,13 @@ class WorkerProcess:
         *lines, rest = bytes(self._unread).split(b"\n")
         self._unread[:] = rest
         return [protocol.decode_from_worker(line) for line in lines if protocol.is_message(line)]
+
+    def printed(self) -> str:
+        file = self._log.fileno()
+        unread = os.pread(file, os.fstat(file).st_size - self._log_position, self._log_position)
+        lines = unread[: unread.rfind(b"\n") + 1]
+        self._log_position += len(lines)
+        return lines.decode(errors="replace")
 
     def exit(self) -> Exited | None:
         if (status := self._process.poll()) is None:

@@ -17,7 +17,7 @@ from multivon_report.core.render.console import warn
 from multivon_report.core.runner.traffic.replies import Keeping
 from multivon_report.core.stages.resolve import Inputs
 from multivon_report.core.stages.worlds import Worlds
-from multivon_report.core.store.cache import Cache, deciding_variables, default_folder
+from multivon_report.core.store.cache import Cache, deciding_variables
 from multivon_report.core.store.replies import ReplyStore
 
 
@@ -40,7 +40,7 @@ class BaselineCache:
 
 def open_cache(inputs: Inputs, worlds: Worlds) -> BaselineCache | None:
     repo, settings = inputs.repo, inputs.settings
-    folder = settings.cache_dir or default_folder()
+    folder = inputs.cache_folder
     if repo is None or settings.no_cache or not inputs.trusts(folder):
         return None
     interpreter = worlds.interpreters[Side.BASELINE]
@@ -62,7 +62,7 @@ def open_cache(inputs: Inputs, worlds: Worlds) -> BaselineCache | None:
 def open_replies(inputs: Inputs, worlds: Worlds, used: Callable[[], FileUse]) -> Keeping | None:
     """`used` gives the files that either side's suite has used so far."""
     settings = inputs.settings
-    folder = settings.cache_dir or default_folder()
+    folder = inputs.cache_folder
     if settings.no_cache or settings.no_replay or not inputs.trusts(folder):
         return None
 

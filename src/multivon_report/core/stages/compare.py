@@ -24,7 +24,9 @@ from multivon_report.core.store.files import read_bytes
 from multivon_report.core.store.saved_run import MAX_RUN_BYTES, parse_results
 
 
-def compare_files(base_file: Path, head_file: Path, policy: Policy) -> Report:
+def compare_files(
+    base_file: Path, head_file: Path, policy: Policy, with_runs: bool = False
+) -> Report:
     base, head = (
         parse_results(read_bytes(path, "saved run", MAX_RUN_BYTES), f"The saved run {path}", side)
         for path, side in ((base_file, Side.BASELINE), (head_file, Side.HEAD))
@@ -38,5 +40,5 @@ def compare_files(base_file: Path, head_file: Path, policy: Policy) -> Report:
     unrun = sum(not trials for trials in head.trials.values())
     problems = [Worded(f"The head's file has no results for {count(unrun, 'case')}.")]
     judgement = judge(plan, log, JobFacts(problems if unrun else (), cost_usd=0.0))
-    report = verdict_report(judgement, saved_baseline(base_file, base))
+    report = verdict_report(judgement, saved_baseline(base_file, base), with_runs)
     return evolve(report, suite_key=short_hash(plan.head.name))

@@ -10,10 +10,16 @@ from multivon_report.core.analysis.evidence import JobFacts
 from multivon_report.core.analysis.plan import Plan
 from multivon_report.core.model.audit import AuditScope
 from multivon_report.core.model.findings import Finding
-from multivon_report.core.model.report import PackageChange, PromptChange, Spend, Staleness
+from multivon_report.core.model.report import (
+    PackageChange,
+    PromptChange,
+    RequestChange,
+    Spend,
+    Staleness,
+)
 from multivon_report.core.model.text import shorten
 from multivon_report.core.model.trial_log import TrialLog
-from multivon_report.core.redaction.masking import learn_dotenv, mask
+from multivon_report.core.redaction.masking import mask
 from multivon_report.core.redaction.withholding import excerpt
 from multivon_report.core.render.words import quote
 from multivon_report.core.runner.traffic.budget import UNOBSERVED
@@ -23,6 +29,8 @@ from multivon_report.core.sampling.stored import measure_stored_again
 from multivon_report.core.stages.crossing import grade_across
 from multivon_report.core.stages.prompts import changed_prompts
 from multivon_report.core.stages.redact import redacted
+from multivon_report.core.stages.requests import changed_requests
+from multivon_report.core.stages.selection import selected_cases
 from multivon_report.core.stages.testbed import Testbed
 from multivon_report.core.worker import protocol
 
@@ -40,12 +48,14 @@ class Measurement:
     notes: Sequence[str] = ()
     changed_prompts: tuple[PromptChange, ...] = ()
     changed_packages: tuple[PackageChange, ...] = ()
+    changed_requests: tuple[RequestChange, ...] = ()
     audit: AuditScope | None = None
 
 
 def measure_suite(testbed: Testbed) -> Measurement:
     testbed.load_head(with_baseline=True)
-    testbed.sample(first_pass(testbed.load_baseline(), testbed.log))
+    plan = testbed.load_baseline()
+    testbed.sample(first_pass(plan, testbed.log, selected_cases(testbed.inputs, plan)))
     return follow_up(testbed)
 
 
@@ -70,12 +80,13 @@ def follow_up(
         prompts = changed_prompts(inputs.repo, commit, used, testbed.scan)
     drift = lock_drift(inputs.lock, plan.head) if inputs.lock else None
     facts = JobFacts(problems, None, drift, _staleness(testbed), needs_pairs)
-    return evolve(measurement_so_far(testbed, facts), changed_prompts=prompts)
+    requests = () if problems else changed_requests(testbed)
+    measurement = measurement_so_far(testbed, facts)
+    return evolve(measurement, changed_prompts=prompts, changed_requests=requests)
 
 
 def measurement_so_far(testbed: Testbed, facts: JobFacts) -> Measurement:
-    for pool in testbed.pools.values():  # it may have read one that is not beside the suite
-        learn_dotenv(testbed.inputs.root / name for name in pool.files.read)
+    testbed.learn_secrets()
     spend = testbed.runner.budget.spend()
     spend = evolve(spend, lines=tuple(evolve(ln, model=excerpt(ln.model)) for ln in spend.lines))
     plan, log = redacted(testbed.plan(), testbed.log)

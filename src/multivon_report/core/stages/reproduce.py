@@ -30,6 +30,8 @@ def reproduce_command(inputs: Inputs) -> str:
         word for name, value in options.items() if value for word in (f"--{name}", shown(value))
     ]
     words += [word for glob in settings.shared_files for word in ("--shared-files", shown(glob))]
+    words += [word for tag in settings.tag for word in ("--tag", tag)]
+    words += [word for text in settings.case for word in ("--case", text)]
     command = shlex.join([*words, *(["--", *settings.suite_args] if settings.suite_args else [])])
     folder = os.path.relpath(settings.project, inputs.root)
     return command if folder == "." else f"cd {shlex.quote(folder)} && {command}"

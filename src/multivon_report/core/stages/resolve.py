@@ -16,12 +16,13 @@ from multivon_report.core.model.findings import Finding, GateFileEdited, KeyWait
 from multivon_report.core.model.policy import Policy
 from multivon_report.core.model.report import Baseline, BaselineKind
 from multivon_report.core.model.results import Results
-from multivon_report.core.model.settings import Settings
+from multivon_report.core.model.settings import NO_BASELINE, Settings
 from multivon_report.core.model.suite import Lock, Side
 from multivon_report.core.policy.file import MAX_POLICY_BYTES, parse_policy, read_policy
 from multivon_report.core.policy.rules import DEFAULT_POLICY, tightened, waits_for_merge
 from multivon_report.core.redaction.masking import learn_dotenv
 from multivon_report.core.render.words import quote
+from multivon_report.core.store.cache import default_folder
 from multivon_report.core.store.engine_lock import read_lock
 from multivon_report.core.store.files import check_writable
 from multivon_report.core.store.saved_run import MAX_RUN_BYTES, parse_results
@@ -67,6 +68,18 @@ class Inputs:
             for f in (start, *start.parents)
         }
         return sorted(folder for folder in folders if folder.is_relative_to(self.root))
+
+    @property
+    def cache_folder(self) -> Path:
+        return self.settings.cache_dir or default_folder()
+
+    @property
+    def identity(self) -> str:
+        """Tells this suite from every other on this machine."""
+        settings = self.settings
+        return repr(
+            (settings.home or self.root, self.suite_path, settings.suite_args, settings.model)
+        )
 
     def trusts(self, cache: Path) -> bool:
         """A change must not be able to bring its own baseline along."""
@@ -175,6 +188,8 @@ def _none(why: str) -> Source:
 
 def _source(settings: Settings, base: BaseCommit, suite: str) -> Source:
     named, repo = settings.baseline, base.repo
+    if named == NO_BASELINE:
+        return _none("`--baseline none` was given")
     if isinstance(named, Path) and base.adds(named):  # a change cannot bring its own baseline
         base.notes.append(GateFileEdited("baseline", named.name))
         named = None

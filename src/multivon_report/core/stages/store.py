@@ -16,6 +16,7 @@ from multivon_report.core.render.console import warn
 from multivon_report.core.stages.caching import BaselineCache
 from multivon_report.core.stages.measure import Measurement
 from multivon_report.core.stages.resolve import Inputs
+from multivon_report.core.stages.selection import remember_worse_cases
 from multivon_report.core.store.files import write_whole
 from multivon_report.core.store.saved_run import results_data, to_text
 
@@ -26,8 +27,9 @@ def store_results(
     # A baseline that has fallen keeps its stored run, or a rerun of the job would pass.
     if judgement.conclusive and not baseline_drift(judgement.evidence):
         cache_baseline(inputs, cache, measurement)
+    remember_worse_cases(inputs, judgement.evidence.comparison)
     path, repo = inputs.settings.save_report, inputs.repo
-    if not (path or inputs.change.on_default_branch):
+    if inputs.settings.filters_cases or not (path or inputs.change.on_default_branch):
         return
     head = Results.from_log(measurement.plan.head, measurement.log)
     sound = _head_is_sound(measurement, judgement)

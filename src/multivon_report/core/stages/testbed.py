@@ -4,6 +4,7 @@ import contextlib
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from functools import partial
 
 from attrs import evolve
 
@@ -14,11 +15,12 @@ from multivon_report.core.model.findings import Finding
 from multivon_report.core.model.report import BaselineKind
 from multivon_report.core.model.results import Results
 from multivon_report.core.model.suite import Case, EvaluatorId, FileUse, Side, Suite
-from multivon_report.core.model.trial import Purpose
+from multivon_report.core.model.trial import Purpose, TrialRequest
 from multivon_report.core.model.trial_log import TrialLog
 from multivon_report.core.policy.rules import check_names
+from multivon_report.core.redaction.masking import learn_dotenv
 from multivon_report.core.redaction.withholding import excerpt
-from multivon_report.core.render.console import warn
+from multivon_report.core.render.console import printed_lines, say, warn
 from multivon_report.core.runner.host import Host
 from multivon_report.core.runner.processes import Machine
 from multivon_report.core.runner.runner import Runner
@@ -71,6 +73,8 @@ class Testbed:
         self.runner = Runner(host, inputs.settings, self.keeping)
         self.pools = {side: self.runner.add_pool(inputs.suite_path, side) for side in Side}
         self.head, self.base = self.pools[Side.HEAD], self.pools[Side.BASELINE]
+        for side, pool in self.pools.items():
+            pool.show_printed = partial(self._show, side) if inputs.settings.verbose else None
         source = inputs.source
         self._runnable = source.baseline.kind is BaselineKind.RUN
         self.stored: Results | None = source.saved
@@ -249,8 +253,19 @@ class Testbed:
                     self._check_files()
                     advance()
 
-    def scan(self, scan: protocol.Scan) -> protocol.Scanned:
-        return self.runner.scan(self.head, scan)
+    def scan(self, scan: protocol.Scan, side: Side = Side.HEAD) -> protocol.Scanned:
+        self._open([side])
+        return self.runner.scan(self.pools[side], scan)
+
+    def _show(self, side: Side, request: TrialRequest | None, text: str) -> None:
+        if text.strip():
+            self.learn_secrets()
+            say(printed_lines(side, request, text))
+
+    def learn_secrets(self) -> None:
+        """The suite may have read a `.env` file that is not beside it."""
+        for pool in self.pools.values():
+            learn_dotenv(self.inputs.root / name for name in pool.files.read)
 
     def problems(self) -> list[Finding]:
         """What has gone so wrong that the job is inconclusive."""

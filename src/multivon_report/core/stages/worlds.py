@@ -18,7 +18,6 @@ from multivon_report.core.runner.checkout import Checkout
 from multivon_report.core.runner.interpreter import find_interpreter
 from multivon_report.core.stages import ignored_files
 from multivon_report.core.stages.resolve import Inputs
-from multivon_report.core.store.cache import default_folder
 
 _INSTALL_TIMEOUTS = 10  # as for --prepare
 
@@ -113,7 +112,7 @@ class Worlds:
         # Slow to import, and most changes leave the pins alone.
         from multivon_report.core.dependencies.overlay import overlay_for
 
-        cache = settings.cache_dir or default_folder()
+        cache = self._inputs.cache_folder
         if settings.no_cache or not self._inputs.trusts(cache):
             cache = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory()))
         seconds = _INSTALL_TIMEOUTS * settings.timeout

@@ -4,6 +4,8 @@ import json
 import re
 from pathlib import Path
 
+from attrs import evolve
+
 from multivon_report.core.model.errors import UserError
 from multivon_report.core.model.report import SCHEMA, Report
 from multivon_report.core.store.codec import from_data, to_data
@@ -13,7 +15,10 @@ MAX_REPORT_BYTES = 64 * MIB
 
 
 def report_json(report: Report) -> str:
-    return json.dumps(to_data(report), ensure_ascii=False, allow_nan=False) + "\n"
+    cases = tuple(evolve(case, runs=()) if case.runs else case for case in report.cases)
+    return (
+        json.dumps(to_data(evolve(report, cases=cases)), ensure_ascii=False, allow_nan=False) + "\n"
+    )
 
 
 def read_report(path: Path) -> Report:

@@ -58,10 +58,21 @@ def _describe(error: BaseException, tree: Tree) -> str:
         from .personal_data import cleared_without_a_suite
 
         text = cleared_without_a_suite(text)
-    places = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
+    frames = traceback.extract_tb(error.__traceback__)
     if isinstance(error, SyntaxError) and error.filename:
-        places.append((error.filename, error.lineno))
-    for filename, line in reversed(places):
-        if name := tree.relative(filename):
-            return f"{text} ({name}, line {line})"
-    return text
+        frames.append(traceback.FrameSummary(error.filename, error.lineno, ""))
+    text = tree.with_own_frames(text, frames)
+    return text + _data_file_advice(error, tree)
+
+
+def _data_file_advice(error: BaseException, tree: Tree) -> str:
+    """The engine's loaders name neither the file nor the form that they expect."""
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        if frame.f_globals.get("__name__") == "multivon_eval.dataset":
+            path = str(frame.f_locals.get("path"))
+            return (
+                f". The engine could not load {tree.relative(path) or path}. Save it as UTF-8 "
+                "with no byte order mark: a .jsonl file with one object a line, or a "
+                "comma-separated .csv file with a header row. Each case needs an `input`"
+            )
+    return ""

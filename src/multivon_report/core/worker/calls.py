@@ -78,6 +78,7 @@ class Result(NamedTuple):
     reason: str = ""
     score: float = 0.0
     outage: bool = False
+    frames: Sequence[traceback.FrameSummary] = ()  # of its exception
 
 
 def error_text(error: BaseException) -> str:
@@ -135,7 +136,8 @@ class Caller:
         except BaseException as error:
             about = f" (the output is a {output.kind}, not text)" if output.kind else ""
             unreachable = isinstance(error, JudgeUnavailable) and not step.requests
-            result = Result("E", error_text(error) + about, outage=unreachable)
+            frames = traceback.extract_tb(error.__traceback__)
+            result = Result("E", error_text(error) + about, outage=unreachable, frames=frames)
         failure = step.failure()
         return Result("E", failure.text, outage=failure.outage) if failure else result
 

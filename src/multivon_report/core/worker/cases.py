@@ -49,6 +49,7 @@ def describe_case(case: Any, tree: Tree, recorded: bool) -> CaseData:
         "content": digest([question, encode(metadata)])[:24] if metadata else question,
         "id": str(case.case_id or ""),
         "input": tree.neutral(str(case.input)),
+        "expected": str(case.expected_output or ""),
         "tags": [str(tag) for tag in case.tags or ()],
         "tools": [str(tool) for tool in case.expected_tool_calls or ()],
         "packed": pack(travelling),

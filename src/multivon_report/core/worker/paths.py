@@ -9,10 +9,14 @@ import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import spec_from_file_location
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from traceback import FrameSummary
 
 # These tell a child process its side, and where to report its calls.
 TREE_VARIABLE, METER_VARIABLE = "MULTIVON_REPORT_TREE", "MULTIVON_REPORT_METER"
+_MOST_FRAMES = 3
 _OWN_FOLDER = os.path.dirname(os.path.realpath(__file__))
 
 
@@ -60,6 +64,12 @@ class Tree:
         if not _within(real, root) or any(_within(real, folder) for folder in self._installed):
             return None
         return None if path.startswith("<") else os.path.relpath(real, root)
+
+    def with_own_frames(self, error: str, frames: Sequence[FrameSummary]) -> str:
+        """The error with the project's lines of its traceback, the innermost first."""
+        names = ((self.relative(frame.filename), frame.lineno) for frame in reversed(frames))
+        places = list(dict.fromkeys(f"{name}:{line}" for name, line in names if name))
+        return f"{error} (at {', from '.join(places[:_MOST_FRAMES])})" if places else error
 
     def in_head(self, path: str) -> str | None:
         """Like `relative`, for the head's files as seen from the baseline."""

@@ -24,6 +24,7 @@ class CaseData(TypedDict):
     packed: str  # for the other side's worker; empty if it cannot travel
     id: str
     input: str
+    expected: str
     tags: list[str]
     tools: list[str]
 
@@ -69,6 +70,7 @@ class Load:
     seed: str = ""  # for `random` while the suite loads, so that all shards draw the same cases
     replay: bool = True
     own_servers: bool = False  # a command of this side's has run, and may have started one
+    verbose: bool = False  # send what is printed during a trial as Printed
     command: str = ""  # run this in a shell and exit with its status, instead of loading
 
 
@@ -93,10 +95,12 @@ class RunTrial:
 
 @dataclass
 class Scan:
-    """Run the engine's staleness report on a folder, or its prompt scanner on some sources."""
+    """Run the engine's staleness report on a folder, its prompt scanner on some sources, or the
+    PII evaluators on some texts."""
 
     staleness: str = ""
     sources: list[str] = field(default_factory=list)
+    texts: list[list[str]] = field(default_factory=list)  # each as lines
 
 
 @dataclass
@@ -185,12 +189,19 @@ class Answered:
     handled: bool = False
     late: bool = False
     mended_refusal: str = ""  # a request was refused, and another took its place
+    sent: list[list[str]] = field(default_factory=list)  # each request, as lines to compare
 
 
 @dataclass
 class Graded:
     trial: int
     grade: GradeData
+
+
+@dataclass
+class Printed:
+    trial: int
+    text: str
 
 
 @dataclass
@@ -228,6 +239,7 @@ class Scanned:
     text: str = ""
     counts: dict[str, int] = field(default_factory=dict)
     prompts: list[dict[str, str]] = field(default_factory=list)
+    cleared: list[list[bool]] = field(default_factory=list)  # whether each line may be shown
 
 
 @dataclass
@@ -324,7 +336,7 @@ AboutTraffic = Question | Cancel | Offer | Forget | Keyless | Unobserved
 AboutSuite = (
     Described | LoadFailed | Prepared | FilesUsed | Listening | Secrets | Scanned | Finished
 )
-FromWorker = AboutSuite | Started | Answered | Graded | AboutTraffic
+FromWorker = AboutSuite | Started | Answered | Graded | Printed | AboutTraffic
 
 _MARK = b'["multivon",'
 _TO_WORKER: dict[str, type[ToWorker]] = {kind.__name__: kind for kind in get_args(ToWorker)}

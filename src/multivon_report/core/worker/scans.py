@@ -1,16 +1,20 @@
-"""The engine's static scans of prompts. They inform; their failure changes nothing."""
+"""The engine's scans of prompts and requests. They inform; their failure changes nothing."""
 
 from __future__ import annotations
 
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from .calls import error_text
+from .personal_data import cleared_lines
 from .protocol import Scan, Scanned
 
 
-def scan(request: Scan) -> Scanned:
+def scan(request: Scan, evaluators: list[Any]) -> Scanned:
     try:
+        if request.texts:
+            return Scanned(cleared=[cleared_lines(lines, evaluators) for lines in request.texts])
         if request.staleness:
             return _staleness(request.staleness)
         return Scanned(prompts=[_prompts(source) for source in request.sources])

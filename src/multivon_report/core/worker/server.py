@@ -19,6 +19,7 @@ from .keys import watch_keys
 from .loading import LoadedSuite
 from .meter import Meter
 from .paths import Tree
+from .printing import send_what_trials_print
 from .replay import Replayer
 from .sharing import share_judge_calls
 from .step import Step, carry_steps_into_pools, note_random_draws
@@ -43,6 +44,8 @@ class Server:
         carry_steps_into_pools()
         note_random_draws()
         watch_keys()
+        if load.verbose:
+            send_what_trials_print(channel)
         engine_private.bypass_judge_cache()
         engine_private.reuse_http_clients()
         share_judge_calls(channel, self._replayer)
@@ -88,7 +91,7 @@ class Server:
                     self._channel.send(protocol.Prepared(questions))
                 elif isinstance(task, protocol.Scan):
                     with self._watch.paused():
-                        self._channel.send(scans.scan(task))
+                        self._channel.send(scans.scan(task, evaluators))
             tasks.put(task)  # for the other lanes
         except Exception as error:
             self._channel.send(protocol.LoadFailed(error_text(error)))

@@ -20,12 +20,13 @@ from .loading import LoadedSuite
 from .paths import Tree
 from .personal_data import cleared, pii_evaluators
 from .replay import Replayer
+from .request_lines import request_lines
 from .step import Step
 from .watch import Watch
 
 # Far above what the command keeps, so that it can mask a secret before it cuts the text.
 _LONGEST_REASON = 64_000
-_MOST_FRAMES = 3
+_MOST_CALLS_SHOWN = 12
 _NO_KEY = re.compile("JudgeUnavailable: .*api_key|No model call was sent", re.IGNORECASE)
 
 
@@ -104,6 +105,7 @@ class TrialMaker:
                 output.handled,
                 output.late,
                 "" if output.error else step.refused_model,
+                [request_lines(attempt.call) for attempt in step.attempts[:_MOST_CALLS_SHOWN]],
             )
         )
         if judged:
@@ -113,11 +115,8 @@ class TrialMaker:
             )
 
     def _error_of(self, output: Output) -> str:
-        """With the project's own frames, the innermost first."""
         text = cleared(output.error[:_LONGEST_REASON], output.case, self._pii, output.crashed)
-        names = ((self._tree.relative(f.filename), f.lineno) for f in reversed(output.frames))
-        places = list(dict.fromkeys(f"{name}:{line}" for name, line in names if name))
-        return f"{text} (at {', from '.join(places[:_MOST_FRAMES])})" if places else text
+        return self._tree.with_own_frames(text, output.frames)
 
     def _output(self, order: protocol.RunTrial, step: Step) -> Output:
         position, recorded = order.case, self._loaded.recorded
@@ -180,6 +179,7 @@ class TrialMaker:
         reason = result.reason[:_LONGEST_REASON]
         if result.outcome == "E":
             reason = cleared(reason, output.case, self._pii, ask_judges=False)
+            reason = self._tree.with_own_frames(reason, result.frames)
         return index, result.outcome, result.score, reason, result.outage, step.usd
 
     def _report_unobserved(self, step: Step) -> None:

@@ -1,5 +1,7 @@
 """What the job has spent, and whether it may spend more."""
 
+from collections import defaultdict
+
 from multivon_report.core.model import findings
 from multivon_report.core.model.findings import Finding
 from multivon_report.core.model.report import Spend, SpendLine
@@ -16,6 +18,8 @@ class Budget:
         self._known_usd = 0.0
         self.shared_calls = self.replayed_calls = self.stored_calls = 0
         self._saved_usd = 0.0
+        self.kept_calls = 0  # bought, and stored for later jobs
+        self.seconds: defaultdict[str, float] = defaultdict(float)  # in flight, by role
         self.stop: Finding | None = None
 
     def allows_request(self) -> bool:

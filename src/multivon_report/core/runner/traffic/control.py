@@ -113,6 +113,7 @@ class Traffic:
     def _settle(self, call: Call, result: protocol.Release) -> Usage:
         request, status, now = call.request, result.status, self._clock()
         throttle, health = self._slots.throttles[request.host], self._health_of(call)
+        self.budget.seconds[request.role] += now - call.granted_at
         if result.failure:
             health.failed(status, result.failure, now)
         else:

@@ -48,6 +48,7 @@ class SharedReplies:
             self._remember(offer)
             if line and (store := self._store_for(*line[0])):
                 store.put(offer.key, offer.reply, offer.usd)
+                self._budget.kept_calls += 1
         for asker, claim in line[1:]:
             self.claim(asker, claim)
 
