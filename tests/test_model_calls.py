@@ -31,8 +31,8 @@ VERTEX = "/v1/projects/p/locations/l/publishers"
         (f"{VERTEX}/anthropic/models/claude@1:streamRawPredict", {}, "claude@1"),
         ("/v1beta/models/gemini-2:generateContent", {}, "gemini-2"),
         ("/api/chat", CHAT, "m"),
-        ("/v1/messages/count_tokens", CHAT, None),
-        (f"{VERTEX}/anthropic/models/count-tokens:rawPredict", {}, None),
+        ("/v1/messages/count_tokens", CHAT, "m"),
+        (f"{VERTEX}/anthropic/models/count-tokens:rawPredict", CHAT, "m"),
         ("/cars", CHAT, None),
         ("/rooms/1/messages", {"text": "hi"}, None),
         ("/surveys/1/responses", {"model": "Golf", "stars": 4}, None),
@@ -106,6 +106,7 @@ def test_whose_fault_a_reply_is(status, body, fault):
         ("/v1/chat/completions", ["Be kind.", "doc 2", "Why?"], True),
         ("/v1/chat/completions", ["Now sum up.", "Why?"], False),
         ("/v1/embeddings", ["Why?"], False),
+        ("/v1/messages/count_tokens", ["Why?"], False),
     ],
 )
 def test_only_a_call_in_its_place_mends_a_failed_one(path, texts, mended):

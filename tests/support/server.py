@@ -18,8 +18,17 @@ class Request(NamedTuple):
 
 class Reply(NamedTuple):
     status: int
-    body: object  # text is sent as an event stream
+    body: object  # text is sent as an event stream, and bytes as AWS's binary one
     headers: dict | None = None
+
+
+def encoded(body):
+    """Its content type and its bytes."""
+    if isinstance(body, bytes):
+        return "application/vnd.amazon.eventstream", body
+    if isinstance(body, str):
+        return "text/event-stream", body.encode()
+    return "application/json", json.dumps(body).encode()
 
 
 class _Server(ThreadingHTTPServer):
@@ -44,12 +53,9 @@ def serve(handle, port=0, tls=None):
             headers = {name.lower(): value for name, value in self.headers.items()}
             query = dict(parse_qsl(url.query))
             reply = handle(Request(self.command, url.path, query, headers, json.loads(raw or "{}")))
-            streamed = isinstance(reply.body, str)
-            content = (reply.body if streamed else json.dumps(reply.body)).encode()
+            kind, content = encoded(reply.body)
             self.send_response_only(reply.status)
-            self.send_header(
-                "Content-Type", "text/event-stream" if streamed else "application/json"
-            )
+            self.send_header("Content-Type", kind)
             self.send_header("Content-Length", str(len(content)))
             for name, value in (reply.headers or {}).items():
                 self.send_header(name, value)

@@ -13,8 +13,8 @@ from .wire import Request, json_object
 # Gemini and Vertex, Bedrock, and Azure name the model in the address.
 _MODEL_IN_PATH = re.compile(
     r"/(?:models|endpoints)/([^/:]+):(?:stream)?(?:generateContent|rawPredict|predict)$"
-    r"|/models/([^/:]+):(?:batch)?embedContents?$"
-    r"|/model/(.+)/(?:invoke|invoke-with-response-stream|converse|converse-stream)$"
+    r"|/models/([^/:]+):(?:(?:batch)?embedContents?|countTokens)$"
+    r"|/model/(.+)/(?:invoke|invoke-with-response-stream|converse|converse-stream|count-tokens)$"
     r"|/deployments/([^/]+)/(?:chat/completions|completions|embeddings|audio/\w+|images/\w+)$",
     re.IGNORECASE,
 )
@@ -22,8 +22,9 @@ _ALWAYS = re.compile(r"/(chat/completions|v1/(responses|moderations|audio/\w+|im
 # Other APIs have such paths too, so these must also name a model, and hold something to ask it.
 _WITH_A_MODEL = re.compile(
     r"/(completions|messages|responses|embeddings|moderations|rerank|interactions"
-    r"|(api|v\d)/(chat|generate|embed))$"
+    r"|messages/count_tokens|responses/input_tokens|(api|v\d)/(chat|generate|embed))$"
 )
+_COUNTING = re.compile(r"(count[-_]?tokens(:rawPredict)?|/input_tokens)$", re.IGNORECASE)
 _QUESTION_FIELDS = {"messages", "message", "input", "prompt", "texts", "query", "contents"}
 _NOT_CONTENT = {"model", "role", "type", "tools", "tool_choice", "response_format", "metadata"}
 _CONTENT_FIELDS = {*_QUESTION_FIELDS, "system", "instructions", "systemInstruction", "inputText"}
@@ -55,8 +56,14 @@ class ModelCall(NamedTuple):
     @property
     def kind(self) -> str:
         """Only a call of the same kind can stand in for one that failed."""
-        found = re.search("embed|moderation|rerank|audio|images", self.path, re.IGNORECASE)
-        return found[0].lower() if found else "text"
+        return kind_of(self.path)
+
+
+def kind_of(path: str) -> str:
+    if _COUNTING.search(path):
+        return "count"
+    found = re.search("embed|moderation|rerank|audio|images", path, re.IGNORECASE)
+    return found[0].lower() if found else "text"
 
 
 def model_call(request: Request) -> ModelCall | None:
@@ -70,8 +77,6 @@ def model_call(request: Request) -> ModelCall | None:
     if not (in_path or _ALWAYS.search(path) or (named and _QUESTION_FIELDS & body.keys())):
         return None
     model = named or (next(filter(None, in_path.groups())) if in_path else "(unnamed)")
-    if model == "count-tokens":  # Anthropic's free endpoint, as Vertex spells it
-        return None
     return ModelCall(f"{url.scheme}://{url.netloc.rpartition('@')[2]}", path, model, body)
 
 
