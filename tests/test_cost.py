@@ -78,18 +78,39 @@ def test_an_unknown_model_is_unknown_until_it_is_given_a_price(project, llm):
     assert priced.report["cost_usd"] == pytest.approx(llm.billed)
 
 
-def test_a_call_past_the_sdks_is_unknown_and_never_free(project, llm):
+def test_a_call_past_the_meter_is_unknown_and_never_free(project, llm):
     app = """
-import json, os, urllib.request
+import http.client, json, os
 def model(question):
     body = json.dumps(dict(model="gpt-4o", messages=[dict(content=question)])).encode()
-    url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
-    return urllib.request.urlopen(url, body).read().decode()
+    connection = http.client.HTTPConnection(os.environ["OPENAI_BASE_URL"].split("/")[2])
+    connection.putrequest("POST", "/v1/chat/completions")
+    connection.putheader("Content-Length", len(body))
+    connection.endheaders(body)
+    return connection.getresponse().read().decode()
 """
     result = project.start(apps.shop(app, evaluators="NotEmpty()", cases=6)).run()
     assert result.report["cost_usd"] is None
     assert "Cost unknown" in result.out
     assert project.run("--max-cost", 5).verdict == "INCONCLUSIVE"
+
+
+@pytest.mark.slow
+def test_free_calls_leave_the_cost_known_and_embeddings_are_priced(project, llm):
+    app = """
+import anthropic, openai
+gpt, claude = openai.OpenAI(), anthropic.Anthropic()
+CALLS = [
+    lambda q: gpt.moderations.create(model="omni-moderation-latest", input=q),
+    lambda q: claude.messages.count_tokens(model="claude-haiku-4-5", messages=[dict(content=q)]),
+    lambda q: gpt.embeddings.create(model="text-embedding-3-small", input=q),
+]
+def model(question):
+    return str(CALLS[int(question[-1])](question))
+"""
+    report = project.start(apps.shop(app, evaluators="NotEmpty()", cases=3)).run().report
+    assert (report["pass_rate"], len(llm.calls)) == (1, 9)
+    assert report["cost_usd"] == pytest.approx(3 * 3 * 0.02 / 1e6)  # 3 runs of 3 tokens
 
 
 def test_a_call_from_a_forked_child_works_and_is_unknown(project, llm):

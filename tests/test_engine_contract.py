@@ -61,8 +61,6 @@ def test_no_other_worker_module_uses_a_private_name():
             and node.attr != "_replace"  # of a named tuple
             and ast.unparse(node.value) not in ("self", "super()", "sys", "os")
         }
-        # http_clients.py uses the HTTP libraries' private names, and the tests of cost hold those.
-        assert bool(foreign) == (path.name in ("engine_private.py", "http_clients.py")), (
-            path.name,
-            foreign,
-        )
+        # These use the HTTP libraries' private names, and the tests of cost and clients hold those.
+        adapters = ("http_clients.py", "aiohttp_client.py", "stdlib_client.py")
+        assert bool(foreign) == (path.name in ("engine_private.py", *adapters)), (path, foreign)

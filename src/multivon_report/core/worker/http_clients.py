@@ -7,10 +7,15 @@ import datetime
 import functools
 from typing import Any
 
+from .aiohttp_client import patch_aiohttp
 from .meter import Meter, carry_out, carry_out_async
 from .on_import import on_import
+from .stdlib_client import patch_http_client
 from .urllib3_client import patch_urllib3
 from .wire import NoReply, Reply, Request, unframed
+
+# Their aiohttp transports only carry a request, so its reply may be replayed.
+_SDKS = ("litellm", "openai", "anthropic", "httpx_aiohttp")
 
 
 def install(meter: Meter) -> None:
@@ -18,6 +23,13 @@ def install(meter: Meter) -> None:
     for name in ("httpx2", "httpx"):
         on_import(name, functools.partial(_patch_httpx, meter))
     on_import("urllib3", functools.partial(patch_urllib3, meter))  # requests and boto3 use it
+    on_import("aiohttp", functools.partial(patch_aiohttp, meter))
+    on_import("http.client", functools.partial(patch_http_client, meter))  # urllib.request uses it
+
+
+def _is_an_sdks_aiohttp(transport: type) -> bool:
+    package = transport.__module__.partition(".")[0]
+    return package in _SDKS and transport.__name__.endswith("AiohttpTransport")
 
 
 def _patch_httpx(meter: Meter, http: Any) -> None:
@@ -33,7 +45,8 @@ def _patch_httpx(meter: Meter, http: Any) -> None:
 
     def ours(client: Any, request: Any) -> Request:
         body = request.read() if isinstance(request.stream, http.ByteStream) else b""
-        direct = type(client._transport_for_url(request.url)) in stock_transports
+        transport = type(client._transport_for_url(request.url))
+        direct = transport in stock_transports or _is_an_sdks_aiohttp(transport)
         timeout = request.extensions.get("timeout", {}).get("read")
         return Request(str(request.url), unframed(request.headers), body, timeout, direct)
 

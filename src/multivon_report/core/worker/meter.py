@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import time
-from collections.abc import Awaitable, Callable, Generator
+from collections.abc import Awaitable, Callable, Generator, Iterator
 from concurrent.futures import Future
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
 from . import protocol, replies
+from .billing import billing
 from .channel import Channel
 from .endpoints import ModelCall, asking_for_usage, model_call
 from .replay import Buying, Purchase, Replayer
 from .replies import CallFailure
 from .step import Attempt, Step, steps_behind
-from .wire import NoReply, Reply, Request, unsigned
+from .streams import without_usage_event
+from .wire import NoReply, Reply, Request, being_sent, unsigned
 
 _CREDENTIAL_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
 _MOST_ATTEMPTS = 8  # of one request that is rate-limited
@@ -34,7 +37,10 @@ class Meter:
         self.idle_role: protocol.Role = "setup"  # of calls outside any step
 
     def exchange(self, request: Request, explain: Explain) -> Exchange | None:
-        """None for a request that is not a model call, which is sent as it is."""
+        """None for a request to send as it is: no model call, or one that is metered already."""
+        # One library may send through another, and urllib3 calls itself to retry or redirect.
+        if (outer := being_sent.get()) and (outer.url == request.url or outer.body == request.body):
+            return None
         if self._channel.usable and (call := model_call(request)):
             self._report_credentials(request)
             return self._attempt(request, call, explain)
@@ -105,7 +111,7 @@ class Meter:
             release.refused = bool(failure and not outage)
             release.retry_after = replies.retry_after(reply.headers)
             release.pause, release.timeout = replies.pause_asked(reply.headers), request.timeout
-            release.billing = replies.billing(reply)
+            release.billing = billing(reply)
             with steps[0].queued():
                 bill: protocol.Receipt = yield channel.ask(release)
             for step in steps:
@@ -116,7 +122,7 @@ class Meter:
                 break
         attempt.failure = failure
         if outgoing is not request:
-            reply = reply._replace(content=replies.without_usage_event(reply.content))
+            reply = reply._replace(content=without_usage_event(reply.content))
         price = (bill.usd, bill.input_tokens, bill.output_tokens)
         return Purchase(reply, *price, sent - steps[0].started, seconds, sound=not failure)
 
@@ -135,12 +141,25 @@ class Meter:
             raise
 
 
+@contextlib.contextmanager
+def _sending(request: Request) -> Iterator[None]:
+    token = being_sent.set(request)
+    try:
+        yield
+    finally:
+        being_sent.reset(token)
+
+
 def carry_out(exchange: Exchange, send: Callable[[Request], Reply]) -> Reply:
     try:
         wanted = next(exchange)
         while True:
             try:
-                result = wanted.result() if isinstance(wanted, Future) else send(wanted)
+                if isinstance(wanted, Future):
+                    result = wanted.result()
+                else:
+                    with _sending(wanted):
+                        result = send(wanted)
             except BaseException as error:
                 wanted = exchange.throw(error)
             else:
@@ -155,9 +174,11 @@ async def carry_out_async(exchange: Exchange, send: Callable[[Request], Awaitabl
         wanted = next(exchange)
         while True:
             try:
-                result = await (
-                    asyncio.wrap_future(wanted) if isinstance(wanted, Future) else send(wanted)
-                )
+                if isinstance(wanted, Future):
+                    result = await asyncio.wrap_future(wanted)
+                else:
+                    with _sending(wanted):
+                        result = await send(wanted)
             except BaseException as error:
                 wanted = exchange.throw(error)
             else:

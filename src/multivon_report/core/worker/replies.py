@@ -1,4 +1,4 @@
-"""What a provider's reply says: whether the call failed, whose fault that is, and its usage."""
+"""What a provider's reply says: whether the call failed, whose fault that is, and when to ask."""
 
 from __future__ import annotations
 
@@ -7,12 +7,12 @@ import datetime
 import email.utils
 import re
 import time
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import NamedTuple
 
-from .wire import Reply, json_object
+from .streams import parts
+from .wire import Reply
 
-_EVENT_END = re.compile(rb"(?<=\n\n)|(?<=\r\n\r\n)")
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 _BAD_REQUEST = {400, 404, 405, 413, 414, 415, 422}
 # Anthropic and Gemini answer these with a 400, though no request would have been right.
@@ -59,7 +59,7 @@ def _error_within(reply: Reply) -> object | None:
         return re.sub(rb"[^ -~]+", b" ", content[max(0, start - 120) :]).decode()
     if b"error" not in content and b"failed" not in content:
         return None
-    for part in _parts(reply):
+    for part in parts(reply):
         choices = part.get("choices") if isinstance(part.get("choices"), list) else []
         for scope in (part, part.get("response"), *(choices or ())):
             if not isinstance(scope, dict):
@@ -68,46 +68,6 @@ def _error_within(reply: Reply) -> object | None:
             if scope.get("error") or "error" in ended or "failed" in ended:
                 return scope.get("error") or scope.get("message") or "no cause given"
     return None
-
-
-def _parts(reply: Reply) -> Iterator[dict[str, Any]]:
-    """The reply's one object, or each event of a stream."""
-    kind = reply.headers.get("content-type", "")
-    if "text/event-stream" in kind:
-        return map(_event_data, _EVENT_END.split(reply.content))
-    return map(json_object, reply.content.splitlines() if "ndjson" in kind else [reply.content])
-
-
-def _event_data(event: bytes) -> dict[str, Any]:
-    lines = event.splitlines()
-    data = json_object(b"".join(line[5:] for line in lines if line.startswith(b"data:")))
-    return {"type": "error", **data} if b"event: error" in lines else data
-
-
-def without_usage_event(stream: bytes) -> bytes:
-    """It has no choices, and code that did not ask for it would trip over that."""
-    events = _EVENT_END.split(stream)
-    return b"".join(
-        event
-        for event in events
-        if not (data := _event_data(event)).get("usage") or data.get("choices")
-    )
-
-
-def billing(reply: Reply) -> dict[str, Any]:
-    """The fields of a reply that decide its price, gathered over all events of a stream."""
-    found: dict[str, Any] = {}
-    for part in _parts(reply):
-        for scope in (part, part.get("message"), part.get("response")):
-            if not isinstance(scope, dict):
-                continue
-            for key in ("model", "modelVersion", "usage", "usageMetadata"):
-                if isinstance(value := scope.get(key), dict):
-                    counted = {name: item for name, item in value.items() if item is not None}
-                    found[key] = {**found.get(key, {}), **counted}
-                elif value and key.startswith("model"):
-                    found[key] = str(value)
-    return found
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:

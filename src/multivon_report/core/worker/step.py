@@ -161,7 +161,6 @@ class Step:
 
 
 current_step: ContextVar[Step | None] = ContextVar("multivon_report_step", default=None)
-being_metered = ContextVar("multivon_report_metered", default=False)  # while a request is sent
 _in_the_app: set[Step] = set()  # the calls of the model function that are under way
 _tallying = threading.Lock()
 

@@ -15,7 +15,8 @@ from typing import Any
 
 from .paths import Tree
 from .protocol import ANY_FILE, FilesUsed
-from .step import being_metered, current_step
+from .step import current_step
+from .wire import being_sent
 
 _PROVIDER_REQUEST = re.compile(
     rb"POST \S*(completions|/messages|/responses|/embeddings|[gG]enerateContent|/invoke|/converse)"
@@ -122,11 +123,7 @@ class Watch:
             self._record(("probed", ANY_FILE, None))
         if event in _OUTSIDE_WORK and (step := current_step.get()):
             step.reached_out = True
-            if (
-                event == "http.client.send"
-                and isinstance(args[1], bytes)
-                and not being_metered.get()
-            ):
+            if event == "http.client.send" and isinstance(args[1], bytes) and not being_sent.get():
                 step.bypassed_meter |= bool(_PROVIDER_REQUEST.match(args[1]))
             if event in _PROGRAMS and step.evaluator is not None:
                 self._record(("opened", ANY_FILE, step.evaluator))

@@ -6,6 +6,7 @@ import contextlib
 import json
 import re
 from collections.abc import Mapping
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 # They describe the bytes as they travelled, and we hand on decoded or edited ones.
@@ -36,8 +37,32 @@ class NoReply(NamedTuple):
     timed_out: bool = False
 
 
-def unframed(headers: Mapping[str, str]) -> dict[str, str]:
-    return {name.lower(): v for name, v in headers.items() if name.lower() not in _FRAMING_HEADERS}
+# The metered request that a library is sending now.
+being_sent: ContextVar[Request | None] = ContextVar("multivon_report_being_sent", default=None)
+
+
+def unframed(headers: Mapping[Any, Any]) -> dict[str, str]:
+    fields = {_text(name).lower(): _text(value) for name, value in headers.items()}
+    return {name: value for name, value in fields.items() if name not in _FRAMING_HEADERS}
+
+
+def _text(value: Any) -> str:
+    return value.decode("latin-1") if isinstance(value, bytes) else str(value)
+
+
+def body_bytes(body: Any, encoding: str = "utf-8") -> bytes:
+    """Empty for a stream or a form, which reading would use up."""
+    if isinstance(body, str):
+        return body.encode(encoding)
+    return bytes(body) if isinstance(body, (bytes, bytearray, memoryview)) else b""
+
+
+def address(scheme: str, host: str, port: int | None, target: str) -> str:
+    """A target that is meant for a proxy is a whole address already."""
+    host = f"[{host}]" if ":" in host and not host.startswith("[") else host
+    usual = port in (None, 443 if scheme == "https" else 80)
+    origin = f"{scheme}://{host}" if usual else f"{scheme}://{host}:{port}"
+    return origin + target if target.startswith("/") else target
 
 
 def unsigned(headers: Mapping[str, str]) -> Mapping[str, str]:
