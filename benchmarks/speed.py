@@ -205,7 +205,43 @@ def audit(bench: Bench) -> Iterator[str]:
     yield row("`--audit` of one of its 8 tools, against our full run", audited, full)
 
 
-SCENARIOS = {scenario.__name__: scenario for scenario in (stable, varied, large, others, audit)}
+def estimate(bench: Bench) -> Iterator[str]:
+    """What --estimate says, beside the job that follows it."""
+    agent = {"prompt.md": "Name the one tool that answers the customer. The tools: {tools}."}
+    for label, files, change in (
+        (
+            "EU preset, 50 cases",
+            workloads.judged(50, "eu_ai_act_high_risk", "openai", "sync"),
+            workloads.all_changed(50, " Briefly."),
+        ),
+        (
+            "Async RAG, 100 cases, a tenth changed",
+            workloads.judged(100, "for_rag", "openai", "async"),
+            workloads.a_tenth_changed(100, " Briefly."),
+        ),
+        (
+            "Anthropic judge, 30 cases",
+            workloads.judged(30, "for_support_bot", "anthropic", "sync"),
+            workloads.all_changed(30, " Briefly."),
+        ),
+        ("Agent with a tracer, 200 cases", workloads.agent(), agent),
+    ):
+        project, path = bench.project(files, change), bench.scratch / "estimate.json"
+        bench.time(project, bench.command, "--estimate", "--json", path)
+        said, job = json.loads(path.read_text()), bench.ours(project)
+        shares = (
+            said["calls"] / job.calls,
+            said["cost_usd"] / bench.llm.billed,
+            60 * said["minutes"] / job.seconds,
+        )
+        yield row(
+            label,
+            job,
+            remark="Estimate: {:.0%} of calls, {:.0%} of cost, {:.0%} of time".format(*shares),
+        )
+
+
+SCENARIOS = {s.__name__: s for s in (stable, varied, large, others, audit, estimate)}
 
 
 def main() -> None:

@@ -115,4 +115,4 @@ def test_a_long_report_is_cut_and_says_where_the_rest_is(forge, post):
     assert len(body.encode()) <= 65_536
     assert "FIX_THEN_MERGE" in body
     assert "| `quality` |" in body
-    assert f"]({forge.url}/" in body.splitlines()[-1]
+    assert f"]({forge.url}/" in body.partition("cut to fit")[2]

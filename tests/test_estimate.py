@@ -1,4 +1,4 @@
-"""--estimate against the job that follows it. benchmarks/estimate.py compares the minutes."""
+"""--estimate against the job that follows it. The speed benchmark compares the minutes."""
 
 import pytest
 

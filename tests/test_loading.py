@@ -110,7 +110,7 @@ def test_run_with_openai_is_gated_and_metered(project, llm):
         ("def stub_model(q): return '[stub model]'\nmake().run(stub_model)", "placeholder"),
         ("suite = 3", "holds no suite"),
         ("sys.exit(2)", "give them after --"),
-        ("import absent", "No module named 'absent' (eval.py, line 11)"),
+        ("import absent", "No module named 'absent' (at eval.py:11)"),
         ("def (", "SyntaxError"),
         ("import os; os._exit(0)", "exited with 0"),
         ("EvalSuite('s').add_evaluators(NotEmpty()).run(plain)", "has no cases"),

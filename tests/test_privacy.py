@@ -65,7 +65,7 @@ def test_a_password_in_a_judge_url_and_a_leak_that_a_judge_quotes(project, llm):
 def test_a_secret_in_a_load_error(project):
     app = "import dotenv, os; dotenv.load_dotenv(); raise ValueError(os.environ['DB_PASSWORD'])"
     result = project.start(apps.shop(app)).write({".env": "DB_PASSWORD=open-sesame"}).run()
-    assert "ValueError: *** (app.py, line 1)" in result.err
+    assert "ValueError: *** (at app.py:1, from eval.py:4)" in result.err
 
 
 def test_what_is_masked_and_what_is_not():

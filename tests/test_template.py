@@ -23,6 +23,8 @@ NOT_INPUTS = {
     "html",
     "cache-dir",
     "shard",
+    "failed",
+    "estimate",
 }
 OWN_INPUTS = {
     "job-name",

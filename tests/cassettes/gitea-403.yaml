@@ -11,7 +11,7 @@ interactions:
       host:
       - 127.0.0.1:18080
       user-agent:
-      - multivon-report/0.1.0
+      - multivon-report/0.2.0
       x-github-api-version:
       - '2022-11-28'
     method: GET
@@ -31,7 +31,7 @@ interactions:
       content-type:
       - application/json;charset=utf-8
       date:
-      - Sat, 02 Jan 2027 13:33:13 GMT
+      - Mon, 04 Jan 2027 14:56:56 GMT
       x-content-type-options:
       - nosniff
       x-frame-options:
@@ -46,8 +46,8 @@ interactions:
     body: "{\"body\":\"<!-- multivon-report suite=abc run=100 -->\\n## multivon-report
       \u2014 \U0001F6D1 NEEDS_REWORK\\n\\n`pii` regressed, caf\xE9.\\n\\nPass rate
       **\u2014** \xB7 Cost **`unknown`** \xB7 Cases **0** \xB7 Runs/case **0** \xB7
-      \u0394 vs baseline **\u2014** \xB7 Cost \u0394 **unknown**\\n\\n\U0001F512 **Lock:**
-      not checked \xB7 `shop` \xB7 baseline `main`\\n\"}"
+      \u0394 vs baseline **\u2014** \xB7 Cost \u0394 **unknown**\\n\\n`shop` \xB7
+      baseline `main`.\\n\\n**Next:** Mend what the rules name, and run the job again.\\n\"}"
     headers:
       accept:
       - application/vnd.github+json
@@ -56,13 +56,13 @@ interactions:
       connection:
       - keep-alive
       content-length:
-      - '309'
+      - '342'
       content-type:
       - application/json
       host:
       - 127.0.0.1:18080
       user-agent:
-      - multivon-report/0.1.0
+      - multivon-report/0.2.0
       x-github-api-version:
       - '2022-11-28'
     method: POST
@@ -81,7 +81,7 @@ interactions:
       content-type:
       - application/json;charset=utf-8
       date:
-      - Sat, 02 Jan 2027 13:33:13 GMT
+      - Mon, 04 Jan 2027 14:56:56 GMT
       x-content-type-options:
       - nosniff
       x-frame-options:

@@ -11,7 +11,7 @@ interactions:
       host:
       - 127.0.0.1:18080
       user-agent:
-      - multivon-report/0.1.0
+      - multivon-report/0.2.0
       x-github-api-version:
       - '2022-11-28'
     method: GET
@@ -31,7 +31,7 @@ interactions:
       content-type:
       - application/json;charset=utf-8
       date:
-      - Sat, 02 Jan 2027 13:33:09 GMT
+      - Mon, 04 Jan 2027 14:56:50 GMT
       x-content-type-options:
       - nosniff
       x-frame-options:
@@ -46,8 +46,8 @@ interactions:
     body: "{\"body\":\"<!-- multivon-report suite=abc run=100 -->\\n## multivon-report
       \u2014 \U0001F6D1 NEEDS_REWORK\\n\\n`pii` regressed, caf\xE9.\\n\\nPass rate
       **\u2014** \xB7 Cost **`unknown`** \xB7 Cases **0** \xB7 Runs/case **0** \xB7
-      \u0394 vs baseline **\u2014** \xB7 Cost \u0394 **unknown**\\n\\n\U0001F512 **Lock:**
-      not checked \xB7 `shop` \xB7 baseline `main`\\n\"}"
+      \u0394 vs baseline **\u2014** \xB7 Cost \u0394 **unknown**\\n\\n`shop` \xB7
+      baseline `main`.\\n\\n**Next:** Mend what the rules name, and run the job again.\\n\"}"
     headers:
       accept:
       - application/vnd.github+json
@@ -56,34 +56,34 @@ interactions:
       connection:
       - keep-alive
       content-length:
-      - '309'
+      - '342'
       content-type:
       - application/json
       host:
       - 127.0.0.1:18080
       user-agent:
-      - multivon-report/0.1.0
+      - multivon-report/0.2.0
       x-github-api-version:
       - '2022-11-28'
     method: POST
     uri: http://127.0.0.1:18080/api/v1/repos/acme/shop/issues/1/comments
   response:
     body:
-      string: "{\"id\":2,\"html_url\":\"http://127.0.0.1:18080/acme/shop/pulls/1#issuecomment-2\",\"pull_request_url\":\"http://127.0.0.1:18080/acme/shop/pulls/1\",\"issue_url\":\"\",\"user\":{\"id\":1,\"login\":\"acme\",\"login_name\":\"\",\"source_id\":0,\"full_name\":\"\",\"email\":\"acme@noreply.localhost\",\"avatar_url\":\"http://127.0.0.1:18080/avatars/90cc86b006f7607b89d511f023a0f0b0\",\"html_url\":\"http://127.0.0.1:18080/acme\",\"language\":\"\",\"is_admin\":false,\"last_login\":\"0001-01-01T00:00:00Z\",\"created\":\"2027-01-02T13:33:07Z\",\"restricted\":false,\"active\":false,\"prohibit_login\":false,\"location\":\"\",\"website\":\"\",\"description\":\"\",\"visibility\":\"public\",\"followers_count\":0,\"following_count\":0,\"starred_repos_count\":0,\"username\":\"acme\"},\"original_author\":\"\",\"original_author_id\":0,\"body\":\"\\u003c!--
+      string: "{\"id\":2,\"html_url\":\"http://127.0.0.1:18080/acme/shop/pulls/1#issuecomment-2\",\"pull_request_url\":\"http://127.0.0.1:18080/acme/shop/pulls/1\",\"issue_url\":\"\",\"user\":{\"id\":1,\"login\":\"acme\",\"login_name\":\"\",\"source_id\":0,\"full_name\":\"\",\"email\":\"acme@noreply.localhost\",\"avatar_url\":\"http://127.0.0.1:18080/avatars/90cc86b006f7607b89d511f023a0f0b0\",\"html_url\":\"http://127.0.0.1:18080/acme\",\"language\":\"\",\"is_admin\":false,\"last_login\":\"0001-01-01T00:00:00Z\",\"created\":\"2027-01-04T14:56:48Z\",\"restricted\":false,\"active\":false,\"prohibit_login\":false,\"location\":\"\",\"website\":\"\",\"description\":\"\",\"visibility\":\"public\",\"followers_count\":0,\"following_count\":0,\"starred_repos_count\":0,\"username\":\"acme\"},\"original_author\":\"\",\"original_author_id\":0,\"body\":\"\\u003c!--
         multivon-report suite=abc run=100 --\\u003e\\n## multivon-report \u2014 \U0001F6D1
         NEEDS_REWORK\\n\\n`pii` regressed, caf\xE9.\\n\\nPass rate **\u2014** \xB7
         Cost **`unknown`** \xB7 Cases **0** \xB7 Runs/case **0** \xB7 \u0394 vs baseline
-        **\u2014** \xB7 Cost \u0394 **unknown**\\n\\n\U0001F512 **Lock:** not checked
-        \xB7 `shop` \xB7 baseline `main`\\n\",\"assets\":[],\"created_at\":\"2027-01-02T13:33:09Z\",\"updated_at\":\"2027-01-02T13:33:09Z\"}\n"
+        **\u2014** \xB7 Cost \u0394 **unknown**\\n\\n`shop` \xB7 baseline `main`.\\n\\n**Next:**
+        Mend what the rules name, and run the job again.\\n\",\"assets\":[],\"created_at\":\"2027-01-04T14:56:50Z\",\"updated_at\":\"2027-01-04T14:56:50Z\"}\n"
     headers:
       cache-control:
       - max-age=0, private, must-revalidate, no-transform
       content-length:
-      - '1135'
+      - '1168'
       content-type:
       - application/json;charset=utf-8
       date:
-      - Sat, 02 Jan 2027 13:33:09 GMT
+      - Mon, 04 Jan 2027 14:56:51 GMT
       x-content-type-options:
       - nosniff
       x-frame-options:

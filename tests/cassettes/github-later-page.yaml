@@ -11,7 +11,7 @@ interactions:
       host:
       - 127.0.0.1:18080
       user-agent:
-      - multivon-report/0.1.0
+      - multivon-report/0.2.0
       x-github-api-version:
       - '2022-11-28'
     method: GET
@@ -65,7 +65,7 @@ interactions:
       host:
       - 127.0.0.1:18080
       user-agent:
-      - multivon-report/0.1.0
+      - multivon-report/0.2.0
       x-github-api-version:
       - '2022-11-28'
     method: GET
@@ -120,7 +120,7 @@ interactions:
       host:
       - 127.0.0.1:18080
       user-agent:
-      - multivon-report/0.1.0
+      - multivon-report/0.2.0
       x-github-api-version:
       - '2022-11-28'
     method: GET
@@ -160,7 +160,7 @@ interactions:
       host:
       - 127.0.0.1:18080
       user-agent:
-      - multivon-report/0.1.0
+      - multivon-report/0.2.0
       x-github-api-version:
       - '2022-11-28'
     method: GET
@@ -193,7 +193,7 @@ interactions:
       host:
       - 127.0.0.1:18080
       user-agent:
-      - multivon-report/0.1.0
+      - multivon-report/0.2.0
       x-github-api-version:
       - '2022-11-28'
     method: POST
@@ -214,8 +214,8 @@ interactions:
     body: "{\"body\":\"<!-- multivon-report suite=abc run=100 -->\\n## multivon-report
       \u2014 \U0001F6D1 NEEDS_REWORK\\n\\n`pii` regressed, caf\xE9.\\n\\nPass rate
       **\u2014** \xB7 Cost **`unknown`** \xB7 Cases **0** \xB7 Runs/case **0** \xB7
-      \u0394 vs baseline **\u2014** \xB7 Cost \u0394 **unknown**\\n\\n\U0001F512 **Lock:**
-      not checked \xB7 `shop` \xB7 baseline `main`\\n\"}"
+      \u0394 vs baseline **\u2014** \xB7 Cost \u0394 **unknown**\\n\\n`shop` \xB7
+      baseline `main`.\\n\\n**Next:** Mend what the rules name, and run the job again.\\n\"}"
     headers:
       accept:
       - application/vnd.github+json
@@ -224,13 +224,13 @@ interactions:
       connection:
       - keep-alive
       content-length:
-      - '309'
+      - '342'
       content-type:
       - application/json
       host:
       - 127.0.0.1:18080
       user-agent:
-      - multivon-report/0.1.0
+      - multivon-report/0.2.0
       x-github-api-version:
       - '2022-11-28'
     method: PATCH
@@ -242,12 +242,12 @@ interactions:
         "body": "<!-- multivon-report suite=abc run=100 -->\n## multivon-report \u2014
         \ud83d\uded1 NEEDS_REWORK\n\n`pii` regressed, caf\u00e9.\n\nPass rate **\u2014**
         \u00b7 Cost **`unknown`** \u00b7 Cases **0** \u00b7 Runs/case **0** \u00b7
-        \u0394 vs baseline **\u2014** \u00b7 Cost \u0394 **unknown**\n\n\ud83d\udd12
-        **Lock:** not checked \u00b7 `shop` \u00b7 baseline `main`\n", "user": {"avatar_url":
-        "http://127.0.0.1:18080", "events_url": "http://127.0.0.1:18080", "followers_url":
-        "http://127.0.0.1:18080", "following_url": "http://127.0.0.1:18080", "gists_url":
-        "http://127.0.0.1:18080", "html_url": "http://127.0.0.1:18080", "organizations_url":
-        "http://127.0.0.1:18080", "received_events_url": "http://127.0.0.1:18080",
+        \u0394 vs baseline **\u2014** \u00b7 Cost \u0394 **unknown**\n\n`shop` \u00b7
+        baseline `main`.\n\n**Next:** Mend what the rules name, and run the job again.\n",
+        "user": {"avatar_url": "http://127.0.0.1:18080", "events_url": "http://127.0.0.1:18080",
+        "followers_url": "http://127.0.0.1:18080", "following_url": "http://127.0.0.1:18080",
+        "gists_url": "http://127.0.0.1:18080", "html_url": "http://127.0.0.1:18080",
+        "organizations_url": "http://127.0.0.1:18080", "received_events_url": "http://127.0.0.1:18080",
         "repos_url": "http://127.0.0.1:18080", "starred_url": "http://127.0.0.1:18080",
         "subscriptions_url": "http://127.0.0.1:18080", "url": "http://127.0.0.1:18080",
         "login": "github-actions[bot]", "id": 1, "node_id": "U", "gravatar_id": "",
@@ -256,7 +256,7 @@ interactions:
         null}'
     headers:
       content-length:
-      - '1322'
+      - '1343'
       content-type:
       - application/json
     http_version: HTTP/1.1

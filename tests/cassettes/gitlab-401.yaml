@@ -11,7 +11,7 @@ interactions:
       Content-type:
       - application/json
       User-Agent:
-      - multivon-report/0.1.0
+      - multivon-report/0.2.0
     method: GET
     uri: http://127.0.0.1:18080/api/v4/projects/5/merge_requests/1/notes?per_page=100
   response:

@@ -11,7 +11,7 @@ interactions:
       Content-type:
       - application/json
       User-Agent:
-      - multivon-report/0.1.0
+      - multivon-report/0.2.0
     method: GET
     uri: http://127.0.0.1:18080/api/v4/projects/5/merge_requests/1/notes?per_page=100
   response:
@@ -29,8 +29,9 @@ interactions:
     body: '{"body": "<!-- multivon-report suite=abc run=100 -->\n## multivon-report
       \u2014 \ud83d\uded1 NEEDS_REWORK\n\n`pii` regressed, caf\u00e9.\n\nPass rate
       **\u2014** \u00b7 Cost **`unknown`** \u00b7 Cases **0** \u00b7 Runs/case **0**
-      \u00b7 \u0394 vs baseline **\u2014** \u00b7 Cost \u0394 **unknown**\n\n\ud83d\udd12
-      **Lock:** not checked \u00b7 `shop` \u00b7 baseline `main`\n"}'
+      \u00b7 \u0394 vs baseline **\u2014** \u00b7 Cost \u0394 **unknown**\n\n`shop`
+      \u00b7 baseline `main`.\n\n**Next:** Mend what the rules name, and run the job
+      again.\n"}'
     headers:
       Accept:
       - '*/*'
@@ -39,11 +40,11 @@ interactions:
       Connection:
       - keep-alive
       Content-Length:
-      - '375'
+      - '396'
       Content-type:
       - application/json
       User-Agent:
-      - multivon-report/0.1.0
+      - multivon-report/0.2.0
     method: POST
     uri: http://127.0.0.1:18080/api/v4/projects/5/merge_requests/1/notes
   response:
@@ -71,7 +72,7 @@ interactions:
       Content-type:
       - application/json
       User-Agent:
-      - multivon-report/0.1.0
+      - multivon-report/0.2.0
     method: GET
     uri: http://127.0.0.1:18080/api/v4/projects/5/merge_requests/1/notes?per_page=100
   response:
@@ -89,8 +90,9 @@ interactions:
     body: '{"body": "<!-- multivon-report suite=abc run=100 -->\n## multivon-report
       \u2014 \ud83d\uded1 NEEDS_REWORK\n\n`pii` regressed, caf\u00e9.\n\nPass rate
       **\u2014** \u00b7 Cost **`unknown`** \u00b7 Cases **0** \u00b7 Runs/case **0**
-      \u00b7 \u0394 vs baseline **\u2014** \u00b7 Cost \u0394 **unknown**\n\n\ud83d\udd12
-      **Lock:** not checked \u00b7 `shop` \u00b7 baseline `main`\n"}'
+      \u00b7 \u0394 vs baseline **\u2014** \u00b7 Cost \u0394 **unknown**\n\n`shop`
+      \u00b7 baseline `main`.\n\n**Next:** Mend what the rules name, and run the job
+      again.\n"}'
     headers:
       Accept:
       - '*/*'
@@ -99,11 +101,11 @@ interactions:
       Connection:
       - keep-alive
       Content-Length:
-      - '375'
+      - '396'
       Content-type:
       - application/json
       User-Agent:
-      - multivon-report/0.1.0
+      - multivon-report/0.2.0
     method: POST
     uri: http://127.0.0.1:18080/api/v4/projects/5/merge_requests/1/notes
   response:
@@ -112,16 +114,16 @@ interactions:
         -->\n## multivon-report \u2014 \ud83d\uded1 NEEDS_REWORK\n\n`pii` regressed,
         caf\u00e9.\n\nPass rate **\u2014** \u00b7 Cost **`unknown`** \u00b7 Cases
         **0** \u00b7 Runs/case **0** \u00b7 \u0394 vs baseline **\u2014** \u00b7 Cost
-        \u0394 **unknown**\n\n\ud83d\udd12 **Lock:** not checked \u00b7 `shop` \u00b7
-        baseline `main`", "author": {"id": 77, "name": "user", "username": "user",
-        "state": "active", "avatar_url": "http://127.0.0.1:18080", "web_url": "http://127.0.0.1:18080"},
-        "type": null, "attachment": null, "created_at": "2027-01-01T00:00:00Z", "updated_at":
-        "2027-01-01T00:00:00Z", "system": false, "noteable_id": 11, "noteable_iid":
-        1, "noteable_type": "MergeRequest", "resolvable": false, "confidential": false,
-        "commands_changes": {}}'
+        \u0394 **unknown**\n\n`shop` \u00b7 baseline `main`.\n\n**Next:** Mend what
+        the rules name, and run the job again.", "author": {"id": 77, "name": "user",
+        "username": "user", "state": "active", "avatar_url": "http://127.0.0.1:18080",
+        "web_url": "http://127.0.0.1:18080"}, "type": null, "attachment": null, "created_at":
+        "2027-01-01T00:00:00Z", "updated_at": "2027-01-01T00:00:00Z", "system": false,
+        "noteable_id": 11, "noteable_iid": 1, "noteable_type": "MergeRequest", "resolvable":
+        false, "confidential": false, "commands_changes": {}}'
     headers:
       Content-Length:
-      - '811'
+      - '832'
       Content-Type:
       - application/json
     status:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from multivon_report.core.analysis import mean_tests, statistics
 from multivon_report.core.analysis.scope import Aspect, PairedRuns, Scope
 from multivon_report.core.model.suite import Side
-from multivon_report.core.model.trial import FAILED, PASSED, Runs
+from multivon_report.core.model.trial import Runs
 
 # Below this a latency is that of our own threads, so all shorter ones count as equal.
 SHORTEST_LATENCY_MS = 1.0
@@ -19,8 +19,7 @@ _SCORE_ROUNDING = 0.00051  # saved runs of format 1 keep three decimals
 def values_of(scope: Scope, side: Side, runs: Runs) -> list[float]:
     """One for each run in which it was measured."""
     if scope.ruler:
-        grades = (trial.grades.get(scope.ruler.on(side)) for trial in runs)
-        return [grade.score for grade in grades if grade and grade.outcome in (PASSED, FAILED)]
+        return runs.scores(scope.ruler.on(side))
     answered = [trial for trial in runs if not trial.failure]
     if scope.aspect is Aspect.LATENCY:
         latencies = (trial.latency_ms for trial in answered)
@@ -66,7 +65,10 @@ class Amounts:
         for trials in pairs:
             before = values_of(scope, Side.BASELINE, trials.base)
             after = values_of(scope, Side.HEAD, trials.head)
-            if runs := min(len(before), len(after)):
+            if before and before == after:
+                value = typical(scope, after)
+                self.cases.append(CaseAmounts(trials, value, value, len(after)))
+            elif runs := min(len(before), len(after)):
                 old, new = typical(scope, before[:runs]), typical(scope, after[:runs])
                 same = scope.ruler and abs(new - old) < _SCORE_ROUNDING
                 self.cases.append(CaseAmounts(trials, new if same else old, new, runs))

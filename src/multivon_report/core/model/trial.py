@@ -183,6 +183,13 @@ class Runs(tuple[Trial, ...]):
             letters = self._letters[evaluator] = "".join([t.outcome(evaluator) for t in self])
         return letters
 
+    def scores(self, evaluator: EvaluatorId) -> list[float]:
+        """Of the runs that it passed or failed."""
+        if self.outcomes(evaluator) == PASSED * len(self):  # the usual case
+            return [trial.grades[evaluator].score for trial in self]
+        grades = (trial.grades.get(evaluator) for trial in self)
+        return [grade.score for grade in grades if grade and grade.outcome in (PASSED, FAILED)]
+
     def overall(self, evaluators: Sequence[EvaluatorId]) -> str:
         """One letter for each run, on these evaluators taken together as the engine does it."""
         if len(evaluators) == 1:

@@ -68,9 +68,11 @@ def _parts(report: Report) -> Iterator[RenderableType]:
     )
     yield Text(plain(f"{report.suite} · {words.baseline(report.baseline)}"), style="dim")
     rows = [(words.table_cells(row), _ROW_STYLES.get(row.status)) for row in report.evaluators]
-    yield from ("", _table(words.TABLE_HEADINGS, rows), "")
+    yield from ("", _table(words.TABLE_HEADINGS, rows))
     if amounts := words.amount_rows(report):
-        yield from (_table(words.AMOUNT_HEADINGS, [(cells, None) for cells in amounts]), "")
+        yield from ("", _table(words.AMOUNT_HEADINGS, [(cells, None) for cells in amounts]))
+    if report.rules or words.warnings(report) or words.reuse(report):
+        yield ""
     yield from (Text(plain(finding)) for finding in words.further_findings(report))
     if report.rules:
         yield Text(plain(f"Rules: {words.rules_fired(report)}"))

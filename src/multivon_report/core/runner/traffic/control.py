@@ -127,7 +127,8 @@ class Traffic:
             self._record_lost_reply(call)
             return Usage(1, None)
         failed = bool(result.failure or result.refused)
-        if status is None or status >= 300 or (failed and "usage" not in result.billing):
+        billed = any(key.startswith("usage") for key in result.billing)
+        if status is None or status >= 300 or (failed and not billed):
             return Usage()
         if not failed:
             throttle.answered(call.granted_at, now, min(result.timeout or math.inf, self._timeout))
