@@ -25,7 +25,7 @@ spec:
       default: MULTIVON
       regex: ^[A-Za-z0-9_]+$
     suite:
-      description: "Python file of the suite. Default: the only suite among eval_suite.py, eval.py, evals/*.py."
+      description: "Python files of the suites, or globs, one a line. Default: all that are found."
       default: ""
     suite-args:
       description: "Arguments for the suite file, quoted as in a shell. Default: none."

@@ -7,7 +7,7 @@ branding:
 # An empty input is not set, so [tool.multivon-report] in pyproject.toml or the default applies.
 inputs:
   suite:
-    description: "Python file of the suite. Default: the only suite among eval_suite.py, eval.py, evals/*.py."
+    description: "Python files of the suites, or globs, one a line. Default: all that are found."
   suite-args:
     description: "Arguments for the suite file, quoted as in a shell. Default: none."
   model:

@@ -116,3 +116,10 @@ def test_a_long_report_is_cut_and_says_where_the_rest_is(forge, post):
     assert "FIX_THEN_MERGE" in body
     assert "| `quality` |" in body
     assert f"]({forge.url}/" in body.partition("cut to fit")[2]
+
+
+def test_a_job_that_gains_a_suite_takes_over_its_comment(forge, post):
+    post(evolve(FAILING, suite_key="a1"))
+    post(evolve(FAILING, suite_key="b2", former_keys=("c3", "a1"), reason="Now two."))
+    [body] = forge.bodies
+    assert "suite=b2" in body

@@ -1,15 +1,17 @@
 """What a change sets in pyproject.toml or a policy applies only where it is stricter."""
 
+from types import SimpleNamespace
+
 import pytest
 
-from multivon_report.cli.configuration import load_settings
-from multivon_report.cli.gate_of_the_base import as_the_base_has_it
+from multivon_report.cli.configuration import load_configuration
+from multivon_report.cli.job_suites import job_suites
 from multivon_report.cli.pyproject import read_table
 from multivon_report.core.git.base import BaseCommit
 from multivon_report.core.git.repository import Repo
 from multivon_report.core.model.change import Change
 from multivon_report.core.model.errors import UserError
-from multivon_report.core.stages.resolve import resolve
+from multivon_report.core.stages.resolve import Job, resolve
 from tests.support import apps
 
 LEAKS = apps.faults("leak", 14)
@@ -25,7 +27,12 @@ def resolved(project, monkeypatch):
         project.start({**apps.shop(), **base}).commit(head)
         monkeypatch.chdir(project.root)
         commit = BaseCommit(Repo(project.root), Change(base_branch=""), None)
-        return resolve(as_the_base_has_it(load_settings({}), {}, commit), commit)
+        job = Job(*job_suites(load_configuration({}), commit), commit)
+        inputs = resolve(job, job.files[0])
+        known = {name: getattr(inputs, name) for name in ("settings", "source", "suite_path")}
+        return SimpleNamespace(
+            **known, notes=tuple(commit.notes), policy=inputs.policy_for("", ""), files=job.files
+        )
 
     return resolve_change
 
@@ -58,7 +65,7 @@ def test_a_key(resolved, before, after, field, value, waits):
 @pytest.mark.parametrize("base", [{}, table('suite = "eval.py"')])
 def test_the_bases_suite_is_gated_as_long_as_it_is_there(resolved, base):
     inputs = resolved(base, {**table('suite = "v2.py"'), "v2.py": apps.suite("NotEmpty()")})
-    assert (inputs.suite_path, inputs.source.suite) == ("eval.py", "eval.py")
+    assert [file.path.name for file in inputs.files] == ["v2.py", "eval.py"]
 
 
 def test_a_policy_that_the_change_adds_only_tightens(resolved):

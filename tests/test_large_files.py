@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from multivon_report.core.git.discovery import suite_at
+from multivon_report.core.git.discovery import moves_since
 from multivon_report.core.git.lfs import unlogged_storage
 from multivon_report.core.git.repository import GitError, Repo
 from multivon_report.core.git.worktree import worktree
@@ -230,7 +230,8 @@ def test_a_partial_clone_finds_a_moved_suite_or_says_that_it_cannot(host, projec
     root = clone(host, project, "--filter=tree:0").root
     with pytest.raises(GitError, match="partial clone needs its remote"):
         Repo(root).has(project.base, "eval.py")
-    assert suite_at(Repo(root, host.fetch_config), project.base, "eval_suite.py") == "eval.py"
+    renamed, _ = moves_since(Repo(root, host.fetch_config), project.base)
+    assert renamed == {root / "eval_suite.py": root / "eval.py"}
 
 
 def test_a_diff_leaves_the_index_alone(host, project):

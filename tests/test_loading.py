@@ -123,18 +123,10 @@ def test_a_suite_that_cannot_be_gated_is_refused_with_the_fix(project, ending, m
     assert message in result.err
 
 
-def test_the_suite_is_found_among_helpers_but_never_guessed(project):
+def test_the_suite_is_found_among_helpers(project):
     files = {"app.py": apps.APP, "prompt.txt": "", "evals/helpers.py": "X = 1"}
     project.start({**files, "evals/a.py": apps.suite()})
     assert project.run(cwd="evals").report["suite_path"] == "evals/a.py"
-    result = project.write({"evals/b.py": apps.suite()}).run()
-    assert result.code == 2
-    assert "evals/a.py, evals/b.py" in result.err
-
-
-def test_a_second_run_call_is_pointed_out(project):
-    result = project.start(apps.shop(run="suite.run(model); suite.run(str)")).run()
-    assert "several run calls" in result.out
 
 
 OVERLAP = """

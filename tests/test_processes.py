@@ -76,5 +76,5 @@ def test_an_apps_own_cache_does_not_reproduce_an_unlucky_draw(project, cache, on
 )
 def test_an_app_that_computes_gets_half_the_cores(monkeypatch, cpu_seconds, workers, processes):
     monkeypatch.setattr("os.cpu_count", lambda: 8)
-    suite = Description(None, workers, False, False, 1, workers)
+    suite = Description(None, workers, False, False, workers)
     assert Workload(10, 10, 10 * cpu_seconds).processes(suite, waiting=100) == processes

@@ -22,6 +22,7 @@ from multivon_report.core.render.escaping import log_text
 from multivon_report.core.render.junit import render_junit
 from multivon_report.core.render.markdown import render_markdown
 from multivon_report.core.render.terminal import print_report
+from multivon_report.core.stages.overall import together
 from tests.support.project import ROOT
 from tests.support.runs import edited, report_of, run_of
 
@@ -48,6 +49,20 @@ REPORTS = {
     "failing": report_of(STEADY, run_of(["PF PF PF"] * 7 + ["PP PP PP"] * 43, NAMES), cost_usd=1.5),
     "inconclusive": report_of(STEADY, run_of(["PE PE PE"] * 50, NAMES)),
     "crashing": report_of(STEADY, edited(STEADY, crash, cases=8)),
+    "several": together(
+        [
+            evolve(
+                report_of(STEADY, STEADY, cost_usd=0.0),
+                suite="quality",
+                suite_path="evals/quality.py",
+            ),
+            evolve(
+                report_of(STEADY, edited(STEADY, crash, 8), cost_usd=0.0),
+                suite="mail",
+                suite_path="mail/eval.py",
+            ),
+        ]
+    ),
     "sliding": evolve(
         report_of(edited(STEADY, took(1.0, 200)), edited(STEADY, took(0.75, 420))),
         changed_requests=(RequestChange(("a", "b"), 2, "-system: Be kind.\n+system: Be quick."),),
@@ -160,6 +175,17 @@ def test_no_text_changes_the_layout_mentions_anyone_or_runs_a_quick_action(text)
     assert page.tags == Page(render_markdown(saturated("plain"))).tags
     assert not re.search(r"[@#!]\w|GH-\d", page.prose)
     assert not re.search(r"(?m)^/|\r", markdown)
+
+
+@given(NASTY)
+def test_nor_does_it_among_several_suites(text):
+    def of_two(text):
+        return render_markdown(
+            together([saturated(text), evolve(saturated(text), suite="b", suite_path=f"a{text}")])
+        )
+
+    assert Page(of_two(text)).tags == Page(of_two("plain")).tags
+    assert not re.search(r"(?m)^/|\r", of_two(text))
 
 
 @given(NASTY)

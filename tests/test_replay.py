@@ -150,4 +150,4 @@ def test_a_scheduled_run_reads_no_stored_reply(tmp_path, scheduled):
     inputs = Inputs(
         Settings(cache_dir=tmp_path), Change(scheduled=scheduled), None, tmp_path, tmp_path
     )
-    assert open_replies(inputs, None, None).read is not scheduled
+    assert open_replies([inputs], None).read is not scheduled

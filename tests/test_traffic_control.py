@@ -108,7 +108,7 @@ class TrafficMachine(RuleBasedStateMachine):
 
     @invariant()
     def limits_hold_and_the_bill_is_right(self):
-        spend = self.traffic.budget.spend()
+        spend = self.traffic.accounts[""].bill.spend()
         assert len(self.holding) <= LIMIT
         assert (spend.known_usd, spend.shared_calls) == (self.billed, self.shared)
         assert self.billed < CAP + LIMIT

@@ -20,9 +20,11 @@ from multivon_report.core.policy.file import parse_policy
 from multivon_report.core.policy.rules import DEFAULT_POLICY, tightened
 from multivon_report.core.sampling import audit
 from multivon_report.core.stages import shards
+from multivon_report.core.stages.commons import Commons
 from multivon_report.core.stages.measure import follow_up, measure_suite
-from multivon_report.core.stages.report import job_report
-from multivon_report.core.stages.resolve import Inputs, Source
+from multivon_report.core.stages.report import suite_report
+from multivon_report.core.stages.resolve import Inputs
+from multivon_report.core.stages.sources import Source
 from multivon_report.core.stages.testbed import Testbed as Bed
 from multivon_report.core.store.saved_run import parse_results, results_data, to_text
 from tests.support.scripted import Act, Script, ScriptedHost, checkout
@@ -114,10 +116,10 @@ class _Worlds:
 class _Cache(NamedTuple):
     results: Results
 
-    def read(self, commit, suite):
+    def read(self, commit, suite, call):
         return self.results
 
-    def write(self, suite, results):
+    def write(self, suite, call, results):
         pass
 
 
@@ -160,7 +162,10 @@ def on_scripted_workers(scenario, folder):
             Settings(root, **settings), Change(), None, root, root / "eval.py", "", source, policy
         )
         host = ScriptedHost(**{name: _script(side, scenario) for name, side in sides.items()})
-        return Bed(inputs, _Worlds(), host, cache, lambda *_: contextlib.nullcontext(lambda: None))
+        commons = Commons(
+            inputs.settings, [inputs], host, lambda *_: contextlib.nullcontext(lambda: None)
+        )
+        return Bed(inputs, _Worlds(), commons, cache)
 
     if has("cached") or has("saved"):
         no_baseline = Source(Baseline(BaselineKind.NONE, ""))
@@ -173,7 +178,8 @@ def on_scripted_workers(scenario, folder):
     if has("shards"):
         for index in (1, 2):
             share = testbed(source, world, save_report=folder / f"{index}.json")
-            shards.save_shard(share, Shard(index, 2))
+            shard = Shard(index, 2)
+            shards.save_shard(share.inputs.settings, shard, [shards.measure_shard(share, shard)])
         measurement = shards.measure_from_shards(bed, folder)
     elif has("audit"):
         bed.load_head()
@@ -184,7 +190,7 @@ def on_scripted_workers(scenario, folder):
     else:
         measurement = measure_suite(bed)
     judgement = judge(measurement.plan, measurement.log, measurement.facts)
-    report = job_report(bed.inputs, measurement, judgement)
+    report = suite_report(measurement, judgement)
     return report.verdict, {rule.rule for rule in report.rules}
 
 

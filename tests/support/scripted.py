@@ -128,7 +128,6 @@ class ScriptedWorker:
             script.lanes,
             script.recorded,
             traced=False,
-            run_calls=1,
         )
 
     def _start(self):

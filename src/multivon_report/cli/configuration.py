@@ -4,10 +4,11 @@ import argparse
 import os
 from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from multivon_report.cli.options import OPTIONS, Values
 from multivon_report.cli.pyproject import MAX_PYPROJECT_BYTES, read_table
-from multivon_report.core.git.discovery import suite_candidates
+from multivon_report.core.git.discovery import WorkingTree, suites_in
 from multivon_report.core.model.errors import UserError
 from multivon_report.core.model.settings import Settings
 from multivon_report.core.store.files import read_bytes
@@ -34,7 +35,18 @@ def folders_up(start: Path) -> list[Path]:
     return folders[: top + 1]
 
 
-def load_settings(explicit: Values) -> Settings:
+class Configuration(NamedTuple):
+    project: Path
+    table: Values  # of pyproject.toml
+    explicit: Values  # flags and CI inputs
+
+    def settings(self, own: Values | None = None) -> Settings:
+        """The job's or, with the values of its own table, one suite's."""
+        values: Values = {"project": self.project, **self.table, **(own or {}), **self.explicit}
+        return _checked(Settings(**{name: v for name, v in values.items() if name != "suites"}))
+
+
+def load_configuration(explicit: Values) -> Configuration:
     here = Path.cwd().resolve()
     stored: Values = {}
     project = here
@@ -48,14 +60,13 @@ def load_settings(explicit: Values) -> Settings:
         if table is not None:
             stored, project = table, folder
             break
-    suite = (stored | explicit).get("suite")
     if "suite" in explicit:
         # Its relative paths work as under `python SUITE`, or from the folder that holds both.
-        shared = Path(os.path.commonpath([here, explicit["suite"].resolve()]))
+        shared = Path(os.path.commonpath([here, *(path.resolve() for path in explicit["suite"])]))
         project = shared if shared in folders_up(here) else here
-    elif suite is None:
-        project = next((folder for folder in folders_up(here) if suite_candidates(folder)), project)
-    return _checked(Settings(project=project, **(stored | explicit)))
+    elif not (stored.get("suite") or stored.get("suites")):
+        project = next((f for f in folders_up(here) if suites_in(WorkingTree(f), f)), project)
+    return Configuration(project, stored, explicit)
 
 
 def _checked(settings: Settings) -> Settings:
@@ -82,7 +93,7 @@ def _checked(settings: Settings) -> Settings:
     kept = [
         settings.baseline,
         settings.save_report,
-        settings.suite,
+        *settings.suite,
         settings.gate_policy,
         settings.lockfile,
     ]

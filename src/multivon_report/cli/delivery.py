@@ -8,9 +8,9 @@ from attrs import evolve
 
 from multivon_report.core.model.audit import AUDIT_FOLDERS, AuditScope
 from multivon_report.core.model.estimate import Estimate
-from multivon_report.core.model.report import Report, Status, Verdict
+from multivon_report.core.model.report import Report, Verdict
 from multivon_report.core.model.settings import FailOn, Settings
-from multivon_report.core.render.audit import audit_json, audit_lines
+from multivon_report.core.render.audit import audit_json, audit_lines, flattened
 from multivon_report.core.render.console import say, verdict_survives
 from multivon_report.core.render.html import render_html
 from multivon_report.core.render.junit import render_junit
@@ -32,8 +32,8 @@ def deliver(
             _audit_folder(settings.home or settings.project)
             / f"{report.commit or 'uncommitted'}.json"
         )
-        _write_audit_file(path, audit_json(report, audit))
-        lines = audit_lines(report, audit, os.path.relpath(path, settings.home))
+        _write_audit_file(path, audit_json(flattened(report), audit))
+        lines = audit_lines(flattened(report), audit, os.path.relpath(path, settings.home))
         if 0 < report.case_count < audit.suite_size:
             note = f"This audit ran {report.case_count:,} of {count(audit.suite_size, 'case')}."
             report = evolve(report, notes=(*report.notes, note))
@@ -89,7 +89,7 @@ def exit_code(report: Report, fail_on: FailOn) -> int:
         return 3
     if fail_on is FailOn.PR_NEEDS_REWORK:
         return int(report.verdict is Verdict.NEEDS_REWORK)
-    regressed = any(row.status is Status.REGRESSION for row in report.evaluators)
     return int(
-        report.verdict is not Verdict.PASS or (fail_on is FailOn.ANY_REGRESSION and regressed)
+        report.verdict is not Verdict.PASS
+        or (fail_on is FailOn.ANY_REGRESSION and report.regressed)
     )

@@ -13,7 +13,6 @@ from multivon_report.cli.configuration import folders_up
 from multivon_report.cli.options import Values
 from multivon_report.cli.pyproject import MAX_PYPROJECT_BYTES, read_table
 from multivon_report.core.git.base import BaseCommit
-from multivon_report.core.git.discovery import only_suite_at
 from multivon_report.core.model.errors import UserError
 from multivon_report.core.model.findings import KeyWaits
 from multivon_report.core.model.settings import DEFAULT_RUNS, FailOn, Proposed, Settings
@@ -26,8 +25,9 @@ _EACH_SIDES_OWN = ("model", "suite_args")  # they say what the app is, as the su
 _DEFAULTS = {name: field.default for name, field in fields_dict(Settings).items()}
 
 
-def as_the_base_has_it(settings: Settings, explicit: Values, base: BaseCommit) -> Settings:
-    table = _table_at(base)
+def as_the_base_has_it(
+    settings: Settings, explicit: Values, table: Values | None, base: BaseCommit
+) -> Settings:
     if not (base.repo and (table is not None or base.trusted_commit)):
         return settings
     old = table or {}
@@ -56,18 +56,11 @@ def as_the_base_has_it(settings: Settings, explicit: Values, base: BaseCommit) -
     if "prices" not in explicit and settings.prices != old.get("prices", {}):
         added = {model: evolve(p, unless_listed=True) for model, p in settings.prices.items()}
         values["prices"] = added | old.get("prices", {})
-    if "suite" not in explicit and base.trusted_commit:
-        gated = old.get("suite") or only_suite_at(base.repo, base.trusted_commit, settings.project)
-        if gated and gated.is_file() and gated != settings.suite:
-            waiting += ["suite"] if settings.suite else []
-            values["suite"] = gated if settings.suite or "suite" in old else None
-        elif gated and not gated.is_file():
-            proposed = evolve(proposed, base_suite=gated)
     base.notes += [KeyWaits(name.replace("_", "-")) for name in waiting]
     return evolve(settings, proposed=proposed, **values)
 
 
-def _table_at(base: BaseCommit) -> Values | None:
+def table_of_the_base(base: BaseCommit) -> Values | None:
     for folder in folders_up(Path.cwd().resolve()):
         file = folder / "pyproject.toml"
         try:

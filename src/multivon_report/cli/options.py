@@ -140,8 +140,8 @@ def _arguments(text: str) -> tuple[str, ...]:
 OPTIONS = (
     Option("provider", _one_of(ProviderName), "NAME", "detected",
            "Where the verdict goes: local, github or gitlab."),
-    Option("suite", Path, "FILE", "the only suite among eval_suite.py, eval.py, evals/*.py",
-           "Python file of the suite."),
+    Option("suite", _globs, "FILE", "all that are found",
+           "Python file of a suite, or a glob. Repeatable.", repeats=True),
     Option("suite-args", _arguments, "ARGS", "none",
            "Arguments for the suite file, quoted as in a shell. Those after -- do the same."),
     Option("model", _model, "MODULE:FUNCTION", "found in the suite file",

@@ -12,7 +12,7 @@ from multivon_report.cli.options import Values
 from multivon_report.core.git.repository import Repo
 from multivon_report.core.git.worktree import worktree
 
-_READ_FROM_THE_COMMIT = ("suite", "baseline", "gate_policy", "lockfile", "staleness")
+_READ_FROM_THE_COMMIT = ("baseline", "gate_policy", "lockfile", "staleness")
 _STDIN_SECONDS = 1
 
 
@@ -47,5 +47,9 @@ def checked_out(repo: Repo, commit: str, explicit: Values) -> Iterator[Values]:
 
         paths = {k: v for k, v in explicit.items() if k in _READ_FROM_THE_COMMIT}
         paths = {name: moved(value) for name, value in paths.items() if isinstance(value, Path)}
+        if "suite" in explicit:  # a glob names no file, but its suites are the commit's too
+            paths["suite"] = tuple(
+                root / (repo.relative(p.resolve()) or p) for p in explicit["suite"]
+            )
         with contextlib.chdir(root if moved(here) == here else moved(here)):
             yield {**explicit, **paths, "home": repo.root}

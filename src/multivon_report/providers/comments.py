@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, Protocol, TypeVar
 
 from multivon_report.core.model.report import Report
@@ -70,21 +70,19 @@ def post_report(
             return ""
         marker = f"<!-- multivon-report suite={report.suite_key} run={run} -->\n"
         body = marker + render_markdown(report, thread.max_bytes - len(marker), rest)
-        return with_retries(_Post(thread, body, report.suite_key, mode, run).attempt)
+        return with_retries(
+            _Post(thread, body, (report.suite_key, *report.former_keys), mode, run).attempt
+        )
     except Refused as refusal:
         warn(f"The verdict stands, but it was not posted: {refusal}")
         return ""
 
 
 class _Post:
-    def __init__(self, thread: Thread, body: str, suite: str, mode: CommentMode, run: int) -> None:
-        self._thread, self._body, self._suite, self._mode, self._run = (
-            thread,
-            body,
-            suite,
-            mode,
-            run,
-        )
+    def __init__(
+        self, thread: Thread, body: str, keys: Sequence[str], mode: CommentMode, run: int
+    ) -> None:
+        self._thread, self._body, self._keys, self._mode, self._run = thread, body, keys, mode, run
         self._seen_before: set[int] | None = None
 
     def attempt(self) -> str:
@@ -107,10 +105,13 @@ class _Post:
 
     def _own_comments(self) -> list[tuple[int, Comment]]:
         marked = [
-            (int(match[2]), comment)
+            (match[1], int(match[2]), comment)
             for comment in self._thread.comments()
-            if (match := _MARKER.match(comment.body)) and match[1] == self._suite
+            if (match := _MARKER.match(comment.body)) and match[1] in self._keys
         ]
         # Anyone can paste the marker.
         own_name = self._thread.own_name() if marked else ""
-        return [(run, comment) for run, comment in marked if comment.author == own_name]
+        ours = [found for found in marked if found[2].author == own_name]
+        # A job that gains or loses a suite takes over its earlier comment.
+        best = min((key for key, *_ in ours), key=self._keys.index, default="")
+        return [(run, comment) for key, run, comment in ours if key == best]

@@ -5,7 +5,7 @@ import os
 
 from attrs import evolve
 
-from multivon_report.cli.configuration import explicit_values, load_settings
+from multivon_report.cli.configuration import explicit_values, load_configuration
 from multivon_report.cli.delivery import deliver
 from multivon_report.core.model.errors import UserError
 from multivon_report.core.policy.file import read_policy
@@ -16,7 +16,7 @@ from multivon_report.providers import local
 
 
 def run(arguments: argparse.Namespace) -> int:
-    settings = load_settings(explicit_values(arguments, os.environ))
+    settings = load_configuration(explicit_values(arguments, os.environ)).settings()
     paths = (arguments.base, arguments.head)
     if {p.resolve() for p in paths} & {
         p.resolve() for p in output_paths(evolve(settings, save_report=None))

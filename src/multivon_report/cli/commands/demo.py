@@ -11,8 +11,9 @@ from multivon_report.cli.commands.gate import gate
 from multivon_report.cli.configuration import explicit_values
 from multivon_report.core.git.base import BaseCommit
 from multivon_report.core.git.repository import Repo
-from multivon_report.core.model.settings import Settings
+from multivon_report.core.model.settings import Settings, SuiteFile
 from multivon_report.core.render.console import say
+from multivon_report.core.stages.resolve import Job
 from multivon_report.providers import local
 
 _RULE = "Never include a customer's contact details.\n"
@@ -35,6 +36,7 @@ def run(arguments: argparse.Namespace) -> int:
         say(f"Someone edits the prompt of a support bot:\n  - {_RULE}  + {_REWORDED}")
         settings = Settings(project=repo.root, python=sys.executable, no_cache=True, **outputs)
         provider = local.connect(settings, os.environ)
-        status = gate(settings, BaseCommit(repo, provider.change(repo), "main"), provider)
+        base = BaseCommit(repo, provider.change(repo), "main")
+        status = gate(Job(settings, [SuiteFile(repo.root / "eval.py", settings)], base), provider)
     say(f"\nIn your project this exits with {status}. Try it there: multivon-report")
     return 0

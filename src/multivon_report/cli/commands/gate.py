@@ -5,17 +5,17 @@ import os
 from functools import partial
 from pathlib import Path
 
-from multivon_report.cli.configuration import explicit_values, load_settings
+from multivon_report.cli.configuration import explicit_values, load_configuration
 from multivon_report.cli.delivery import deliver, deliver_estimate
-from multivon_report.cli.gate_of_the_base import as_the_base_has_it
+from multivon_report.cli.job_suites import job_suites
 from multivon_report.cli.options import Values
 from multivon_report.cli.pushing import checked_out, pushed_commits
 from multivon_report.core.git.base import BaseCommit
 from multivon_report.core.git.repository import Repo
-from multivon_report.core.model.settings import Settings
 from multivon_report.core.pipeline import run_estimate, run_job, run_shard
 from multivon_report.core.render.console import say
-from multivon_report.core.render.terminal import progress
+from multivon_report.core.render.progress import ProgressDisplay
+from multivon_report.core.stages.resolve import Job
 from multivon_report.providers.provider import Provider
 from multivon_report.providers.registry import open_provider
 
@@ -35,22 +35,24 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _gate_here(explicit: Values) -> int:
-    settings = load_settings(explicit)
-    provider = open_provider(settings, os.environ)
-    repo = Repo.around(settings.project)
+    configuration = load_configuration(explicit)
+    repo = Repo.around(configuration.project)
     named = explicit.get("baseline")
-    base = BaseCommit(repo, provider.change(repo), named if isinstance(named, str) else None)
-    return gate(as_the_base_has_it(settings, explicit, base), base, provider)
+    change = open_provider(configuration.settings(), os.environ).change(repo)
+    base = BaseCommit(repo, change, named if isinstance(named, str) else None)
+    settings, files = job_suites(configuration, base)
+    return gate(
+        Job(settings, files, base, explicit.get("suite", ())), open_provider(settings, os.environ)
+    )
 
 
-def gate(settings: Settings, base: BaseCommit, provider: Provider) -> int:
+def gate(job: Job, provider: Provider) -> int:
+    settings = job.settings
+    progress = ProgressDisplay(quiet=settings.audit or settings.estimate).batch
     if settings.shard:
-        path = run_shard(settings, settings.shard, base, progress)
+        path = run_shard(job, settings.shard, progress)
         say(f"Saved {os.path.relpath(path)}. The verdict comes from --from-shards.")
         return 0
     if settings.estimate:
-        return deliver_estimate(
-            settings, run_estimate(settings, base, partial(progress, quiet=True))
-        )
-    shown = partial(progress, quiet=settings.audit)
-    return run_job(settings, base, shown, partial(deliver, settings, provider))
+        return deliver_estimate(settings, run_estimate(job, progress))
+    return run_job(job, progress, partial(deliver, settings, provider))

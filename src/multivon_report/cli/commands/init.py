@@ -9,40 +9,46 @@ from pathlib import Path
 
 from attrs import evolve
 
-from multivon_report.cli.configuration import explicit_values, load_settings
-from multivon_report.core.git.discovery import find_suite
+from multivon_report.cli.configuration import explicit_values, load_configuration
+from multivon_report.cli.job_suites import job_suites
+from multivon_report.core.git.base import BaseCommit
 from multivon_report.core.git.history import default_branch_name
 from multivon_report.core.git.repository import Repo
 from multivon_report.core.model.change import Change
 from multivon_report.core.model.errors import UserError
-from multivon_report.core.model.settings import ProviderName, Settings
+from multivon_report.core.model.settings import NO_BASELINE, ProviderName, Settings
 from multivon_report.core.render.console import say
-from multivon_report.core.render.terminal import progress
+from multivon_report.core.render.progress import ProgressDisplay
 from multivon_report.core.render.words import count
-from multivon_report.core.stages.resolve import Inputs
-from multivon_report.core.stages.testbed import open_testbed
+from multivon_report.core.stages.resolve import Job
+from multivon_report.core.stages.suites import Failed, each_suite
+from multivon_report.core.stages.testbed import Testbed
 from multivon_report.core.store.files import write_whole
 
 _GITLAB_FILE = ".gitlab-ci.yml"
 
 
 def run(arguments: argparse.Namespace) -> int:
-    settings = load_settings(explicit_values(arguments, {}))
+    configuration = load_configuration(explicit_values(arguments, {}))
+    settings = configuration.settings()
     repo = Repo.around(settings.project)
     if repo is None:
         raise UserError("This folder is not a git checkout. Run git init first.")
     provider = settings.provider or _forge(repo)
     if provider is ProviderName.LOCAL:
         raise UserError("Local use needs no set-up. Choose --provider github or --provider gitlab.")
-    suite = find_suite(settings.project, settings.suite).resolve()
-    if not suite.is_relative_to(repo.root):
-        raise UserError(f"The suite {suite} is outside this checkout. Move it in.")
-    inputs = Inputs(evolve(settings, no_cache=True), Change(), repo, repo.root, suite)
-    with open_testbed(inputs, progress) as testbed:
-        head = testbed.load_head().head
-    size = f"{count(len(head.cases), 'case')}, {count(len(head.evaluators), 'evaluator')}"
-    say(f"{inputs.suite_path} loads and names its model: {size}.")
-    text = _configuration(provider, settings, repo, suite)
+    alone = evolve(settings, no_cache=True, baseline=NO_BASELINE)
+    base = BaseCommit(repo, Change(), None)
+    _, suite_files = job_suites(configuration, base)
+    checked = [
+        evolve(f, settings=evolve(f.settings, no_cache=True, baseline=NO_BASELINE))
+        for f in suite_files
+    ]
+    outcomes = each_suite(Job(alone, checked, base), ProgressDisplay().batch, _check)
+    for outcome in outcomes.suites:
+        if isinstance(outcome, Failed):
+            raise outcome.error
+    text = _configuration(provider, settings, repo, [file.path for file in suite_files])
     if provider is ProviderName.GITHUB:
         _create(repo.root / ".github" / "workflows" / "multivon-report.yml", text)
         say("Next: add your model keys as repository secrets, commit, and open a pull request.")
@@ -63,6 +69,12 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
+def _check(testbed: Testbed) -> None:
+    head = testbed.load_head().head
+    size = f"{count(len(head.cases), 'case')}, {count(len(head.evaluators), 'evaluator')}"
+    say(f"{testbed.inputs.key} loads and names its model: {size}.")
+
+
 def _forge(repo: Repo) -> ProviderName:
     on_gitlab = (repo.root / _GITLAB_FILE).exists() or "gitlab" in repo.run("remote", "--verbose")
     return ProviderName.GITLAB if on_gitlab else ProviderName.GITHUB
@@ -78,11 +90,13 @@ def _install_command(project: Path) -> str:
     return "pip install -e ." if packaged else "pip install multivon-eval"
 
 
-def _configuration(provider: ProviderName, settings: Settings, repo: Repo, suite: Path) -> str:
+def _configuration(
+    provider: ProviderName, settings: Settings, repo: Repo, suites: list[Path]
+) -> str:
     folder = repo.relative(settings.project) or "."
     inputs = {
         "working-directory": "" if folder == "." else folder,
-        "suite": os.path.relpath(suite, settings.project),
+        "suite": "\n".join(os.path.relpath(suite, settings.project) for suite in suites),
         "suite-args": shlex.join(settings.suite_args),
         "model": settings.model,
     }

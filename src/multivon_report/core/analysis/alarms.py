@@ -49,6 +49,9 @@ class Grounds(NamedTuple):
     followed_up: bool = False  # the first pass alone does not show it
     # Against a saved baseline: every case that has failed on either side.
     witnesses: Sequence[Suspect] = ()
+    strictness: float = (
+        1  # divides the levels, since each of a job's suites may raise a false alarm
+    )
 
 
 Alarms = Mapping[Alarm, Grounds]

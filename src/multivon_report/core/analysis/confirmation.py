@@ -46,7 +46,7 @@ def confirmation_of(alarm: Alarm, grounds: Grounds, log: TrialLog) -> Confirmati
         if any(len(trials) < runs for _, *sides in fresh for trials in sides):
             return runs
         strata = [_stratum(alarm, *both) for both in zip(grounds.suspects, fresh, strict=True)]
-        if confirmation := _look(alarm, strata, runs, hopeless):
+        if confirmation := _look(_LEVELS[alarm.kind] / grounds.strictness, strata, runs, hopeless):
             return confirmation
     return Confirmation.NOT_REPRODUCED
 
@@ -63,9 +63,9 @@ def _stratum(alarm: Alarm, suspect: Suspect, fresh: PairedRuns) -> Stratum:
     return Stratum.of(before, after)
 
 
-def _look(alarm: Alarm, strata: list[Stratum], runs: int, hopeless: float) -> Confirmation | None:
+def _look(level: float, strata: list[Stratum], runs: int, hopeless: float) -> Confirmation | None:
     p = stratified_p(strata)
-    if p < _LEVELS[alarm.kind]:
+    if p < level:
         return Confirmation.REPRODUCED
     if mostly_erred(strata, runs):
         return Confirmation.FAILED

@@ -14,11 +14,10 @@ from multivon_report.core.analysis.pairing import (
     pair_evaluators,
 )
 from multivon_report.core.model.findings import DefinitionChange
-from multivon_report.core.model.policy import Policy
+from multivon_report.core.model.policy import Measure, Policy
 from multivon_report.core.model.report import BaselineKind
 from multivon_report.core.model.suite import Case, EvaluatorId, Side, Suite
-
-_ANY_FILE = "*"  # what an evaluator has read, if it started a program
+from multivon_report.core.worker.protocol import ANY_FILE
 
 
 class Ruler(NamedTuple):
@@ -56,7 +55,7 @@ class Edits:
 class Plan:
     """Both sides' suites and the policy. Samplers and analysis read a TrialLog by it."""
 
-    path: str  # of the head's suite file
+    path: str  # tells the suite from the job's others
     head: Suite
     base: Suite | None
     policy: Policy
@@ -66,6 +65,7 @@ class Plan:
     redrawn: bool = False  # the suite draws its cases anew on every load
     uncrossable: frozenset[EvaluatorId] = frozenset()  # cannot grade the other side's outputs
     stored_replies: bool = False  # some come from an earlier job
+    suite_count: int = 1  # in the job
 
     @property
     def runnable(self) -> bool:
@@ -114,7 +114,7 @@ class Plan:
         # Evaluators may share a loader that reads a file once, for whichever of them comes first.
         read = {file for suite in suites for file in suite.files.graded_with}
         reads_edits = bool(read & edits.files) or (
-            bool(edits.files) and _ANY_FILE in pair.head.files
+            bool(edits.files) and ANY_FILE in pair.head.files
         )
         before, after = (
             {name: (ev.parts.get(name), ev.shared.get(name)) for name in (*ev.parts, *ev.shared)}
@@ -178,6 +178,11 @@ class Plan:
             if (evaluator := pair.on(side)) and evaluator.name == name
         )
         return next(by_either_name, None)
+
+    def has(self, measure: Measure) -> bool:
+        """Whether the evaluator or tag that it names, if any, is this suite's."""
+        find = self.tagged if measure.name.startswith("tag.") else self.named
+        return measure.subject is None or bool(find(measure.subject))
 
     def pii_checks(self, side: Side) -> list[EvaluatorId]:
         """The grades that must clear an output of this side before it may be shown."""

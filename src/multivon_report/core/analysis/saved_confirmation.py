@@ -41,7 +41,8 @@ def against_saved(alarm: Alarm, grounds: Grounds, log: TrialLog) -> Confirmation
             return Confirmation.UNCONFIRMED
         p, stray_p = stratified_p(strata), _p_of_stray_failures(grounds.witnesses, strata)
         broken = any(_is_broken(stratum, share) for stratum in strata)
-        if p < _LEVEL or (not hopeless and (broken or stray_p < _STRAY_LEVEL)):
+        level, stray_level = _LEVEL / grounds.strictness, _STRAY_LEVEL / grounds.strictness
+        if p < level or (not hopeless and (broken or stray_p < stray_level)):
             return Confirmation.REPRODUCED
         if min(p, stray_p) > hopeless and not broken:
             break

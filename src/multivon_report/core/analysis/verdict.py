@@ -68,6 +68,7 @@ def states_of(comparison: Comparison, alarms: Alarms) -> States:
     runnable, log = comparison.plan.runnable, comparison.log
 
     def state(alarm: Alarm, grounds: Grounds) -> Confirmation | int:
+        grounds = grounds._replace(strictness=max(1, min(comparison.plan.suite_count, 10) / 2))
         if alarm.kind in (AlarmKind.LESS, AlarmKind.MORE):
             return amount_confirmation(alarm, grounds, log, runnable)
         return (confirmation_of if runnable else against_saved)(alarm, grounds, log)
@@ -105,7 +106,8 @@ def _judgement(
             measures = rule.expression.measures
             fired.append(Fired(rule, [read(evidence, measure).findings for measure in measures]))
         elif holds is None and (rule.origin or (comparison.pairs and not problems)):
-            unknown.append(rule)
+            others = plan.suite_count > 1 and not any(map(plan.has, rule.expression.measures))
+            unknown += [] if others else [rule]  # it is about another of the job's suites
     fired.sort(key=lambda entry: -entry.rule.verdict.severity)
     verdict = fired[0].rule.verdict if fired else Verdict.PASS
     return Judgement(verdict, evidence, fired, unknown, list(_notes(evidence, verdict)))

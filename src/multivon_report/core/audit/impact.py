@@ -74,6 +74,14 @@ class Assessor:
             for other in map(PurePosixPath, (*use.opened, *use.graded_with))
         )
 
+    def may_reach(self, place: str) -> bool:
+        """Whether the suite has used this file or anything in this folder, or its code names it."""
+        used = (*self._use.read, *self._use.listed, *self._use.probed)
+        name = re.escape(PurePosixPath(place).name.removesuffix(".py"))
+        named = rf"""["'/]{name}(\.py)?["'/]|^\s*(from|import)\s.*\b{name}\b"""
+        inside = any(f"{path}/".startswith(f"{place}/") for path in used)
+        return inside or bool(re.search(named, self._source, re.MULTILINE))
+
     def assess(self, path: str, tools: Collection[str]) -> Impact | None:
         if looks_inert(path) and not self.in_use(path):
             return None

@@ -107,6 +107,11 @@ class EvaluatorRedefined(Finding):
 
 
 @frozen
+class SuiteRemoved(Finding):
+    suite: str
+
+
+@frozen
 class CasesDropped(Finding):
     dropped: int
     total: int

@@ -37,6 +37,7 @@ class Rule:
     expression: Expression
     verdict: Verdict
     origin: str = ""  # file and line; empty for a default
+    suite: str = ""  # the name or path of the suites that it is for; empty for all
 
 
 @frozen

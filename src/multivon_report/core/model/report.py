@@ -6,7 +6,7 @@ stranger when the Report was read from a file. Sentences put names and quotation
 
 from enum import StrEnum
 
-from attrs import field, frozen
+from attrs import field, frozen, resolve_types
 
 SCHEMA = "multivon-report/v1"
 
@@ -247,7 +247,7 @@ class PackageChange:
 
 @frozen(kw_only=True)
 class Report:
-    """The verdict on one suite, with its figures and cases. `--json` writes it."""
+    """The verdict on one suite, with its figures and cases, or on several. `--json` writes it."""
 
     schema: str = SCHEMA
     verdict: Verdict
@@ -256,7 +256,9 @@ class Report:
     accept_label: str = ""  # the one that would
     suite: str  # its name
     suite_path: str = ""  # from the repository's root
+    suite_test: str = ""  # pytest's name for the test that holds it
     suite_key: str = ""  # hex; tells this suite's comment from another's
+    former_keys: tuple[str, ...] = ()  # of comments that this one takes over
     commit: str = ""
     dirty: bool = False
     baseline: Baseline
@@ -289,3 +291,16 @@ class Report:
     spend: Spend = field(factory=Spend)
     reproduce: str = ""
     cases: tuple[CaseRow, ...] = ()  # broken cases first
+    suites: "tuple[Report, ...]" = ()  # in the order given, if the job has several
+
+    @property
+    def parts(self) -> "tuple[Report, ...]":
+        """The Report on each suite."""
+        return self.suites or (self,)
+
+    @property
+    def regressed(self) -> bool:
+        return any(row.status is Status.REGRESSION for p in self.parts for row in p.evaluators)
+
+
+resolve_types(Report)

@@ -55,7 +55,6 @@ class Proposed:
     edits_policy_key: bool = False
     gate_policy: Path | None = None
     base_prepare: str | None = None  # the baseline's own command, if `prepare` is not it
-    base_suite: Path | None = None  # the file that the change has moved the suite from
 
 
 @frozen
@@ -66,7 +65,7 @@ class Settings:
     home: Path | None = None  # the user's checkout, if the head is a worktree of a pushed commit
     proposed: Proposed = field(factory=Proposed)
     provider: ProviderName | None = None
-    suite: Path | None = None
+    suite: tuple[Path, ...] = ()  # files or globs
     suite_args: tuple[str, ...] = ()
     model: str | None = None
     python: str | None = None
@@ -110,3 +109,15 @@ class Settings:
     @property
     def filters_cases(self) -> bool:
         return bool(self.tag or self.case or self.failed)
+
+
+@frozen
+class SuiteFile:
+    """One of a job's suite files, with the settings that hold for it."""
+
+    path: Path
+    settings: Settings
+    matched: bool = False  # by a pattern, so it may turn out to be a helper
+    number: int = 1  # a file may be listed again, with other arguments
+    moved_from: Path | None = None
+    removed: bool = False  # only the base has it

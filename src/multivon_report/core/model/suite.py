@@ -119,6 +119,8 @@ class Suite:
     files: FileUse = field(factory=FileUse)
     cases_hash: str | None = None  # as in the engine's lock
     fail_threshold: float | None = None  # as given to its `run` call
+    path: str = ""  # of its file, from the repository's root; format 1 has none
+    test: str = ""  # pytest's name for the test that holds it
 
     def id_of(self, evaluator: Evaluator) -> EvaluatorId:
         return EvaluatorId(self.side, evaluator.name)

@@ -49,7 +49,7 @@ class _Reader:
         )
 
     def _rule(self, node: yaml.Node) -> Rule:
-        fields = self._mapping(node, ("rule", "on_fail"))
+        fields = self._mapping(node, ("rule", "on_fail", "suite"))
         if "rule" not in fields:
             raise self._error(node, f"this entry has no rule. {_EXAMPLE}")
         try:
@@ -64,11 +64,12 @@ class _Reader:
         if verdict not in Verdict.__members__:
             hint = choices_hint(verdict, Verdict.__members__)
             raise self._error(fields["on_fail"], f"unknown verdict {verdict!r}. {hint}")
-        return Rule(expression, Verdict(verdict), self._origin(fields["rule"]))
+        suite = self._text(fields["suite"]) if "suite" in fields else ""
+        return Rule(expression, Verdict(verdict), self._origin(fields["rule"]), suite)
 
     def _mapping(self, node: yaml.Node, keys: tuple[str, ...]) -> dict[str, yaml.Node]:
         if not isinstance(node, yaml.MappingNode):
-            raise self._error(node, f"expected the keys {' and '.join(keys)}. {_EXAMPLE}")
+            raise self._error(node, f"expected the keys {', '.join(keys)}. {_EXAMPLE}")
         fields = {}
         for key_node, value in node.value:
             key = self._text(key_node).lower()

@@ -1,6 +1,9 @@
 """The default rules, and the user's on top of them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from fnmatch import fnmatchcase
+
+from attrs import evolve
 
 from multivon_report.core.model.errors import UserError, choices_hint
 from multivon_report.core.model.policy import Policy, Rule
@@ -30,9 +33,26 @@ DEFAULT_POLICY = Policy(DEFAULT_RULES)
 
 def with_defaults(own: Sequence[Rule], safety_evaluators: tuple[tuple[str, str], ...]) -> Policy:
     """A rule on exactly one measure replaces the default rule on that measure."""
-    replaced = {rule.expression.measures for rule in own}
+    replaced = {rule.expression.measures for rule in own if not rule.suite}
     kept = [rule for rule in DEFAULT_RULES if rule.expression.measures not in replaced]
     return Policy((*kept, *own), safety_evaluators)
+
+
+def is_for(rule: Rule, names: Collection[str]) -> bool:
+    """`names` are a suite's name and paths. A rule may give a folder or a glob of those."""
+    wanted = rule.suite.removeprefix("./").rstrip("/")
+    return any(
+        name == wanted or name.startswith(f"{wanted}/") or fnmatchcase(name, wanted)
+        for name in names
+    )
+
+
+def for_suite(policy: Policy, names: Collection[str]) -> Policy:
+    """A rule for this suite replaces a rule for all suites on the same measures."""
+    own = [rule for rule in policy.rules if rule.suite and is_for(rule, names)]
+    replaced = {rule.expression.measures for rule in own}
+    kept = [r for r in policy.rules if not r.suite and r.expression.measures not in replaced]
+    return evolve(policy, rules=(*kept, *own))
 
 
 def tightened(base: Policy, head: Policy) -> Policy:
@@ -53,6 +73,11 @@ def tightened(base: Policy, head: Policy) -> Policy:
 
 def waits_for_merge(base: Policy, head: Policy) -> bool:
     """Whether the change lowers or drops anything of the base's."""
+    scopes = {rule.suite for rule in (*base.rules, *head.rules)}
+    return any(_lowers(for_suite(base, [scope]), for_suite(head, [scope])) for scope in scopes)
+
+
+def _lowers(base: Policy, head: Policy) -> bool:
     proposed = {rule.expression.text: rule.verdict.severity for rule in head.rules}
     return any(
         rule.verdict.severity > proposed.get(rule.expression.text, 0) for rule in base.rules

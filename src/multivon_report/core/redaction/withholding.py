@@ -21,7 +21,12 @@ def excerpt(text: str) -> str:
 
 
 def redact_suite(suite: Suite) -> Suite:
-    return evolve(suite, name=excerpt(suite.name), cases=tuple(map(_redact_case, suite.cases)))
+    return evolve(
+        suite,
+        name=excerpt(suite.name),
+        test=mask_name(suite.test),
+        cases=tuple(map(_redact_case, suite.cases)),
+    )
 
 
 def _redact_case(case: Case) -> Case:

@@ -28,6 +28,32 @@ _NEXT = {
 }
 
 
+def flattened(report: Report) -> Report:
+    """An audit of several suites reads like that of one, with each evaluator under its suite."""
+    if not report.suites:
+        return report
+    titled = list(zip(words.suite_titles(report.suites), report.suites, strict=True))
+    rows = (
+        evolve(r, name=f"{title}: {r.name}") for title, suite in titled for r in suite.evaluators
+    )
+    ran = [
+        suite for suite in report.suites if suite.case_count or suite.verdict is not Verdict.PASS
+    ]
+    skipped = len(report.suites) - len(ran)
+    notes = [f"The change cannot reach {count(skipped, 'suite')}."] if skipped and ran else []
+    return evolve(
+        report,
+        reason=report.rules[0].detail
+        if report.rules
+        else report.reason
+        if ran
+        else report.suites[0].reason,
+        evaluators=tuple(rows),
+        cases=tuple(case for suite in report.suites for case in suite.cases),
+        notes=(*notes, *report.notes, *(note for suite in report.suites for note in suite.notes)),
+    )
+
+
 def audit_verdict(report: Report) -> str:
     match report.verdict:
         case Verdict.NEEDS_REWORK:

@@ -5,7 +5,6 @@ import sys
 from collections.abc import Iterator
 
 from multivon_report.core.model.errors import UserError
-from multivon_report.core.model.suite import Side
 from multivon_report.core.model.text import shorten
 from multivon_report.core.model.trial import TrialRequest
 from multivon_report.core.redaction.masking import mask
@@ -20,9 +19,8 @@ def warn(message: str) -> None:
     say(f"warning: {message}")
 
 
-def printed_lines(side: Side, request: TrialRequest | None, text: str) -> str:
+def printed_lines(label: str, request: TrialRequest | None, text: str) -> str:
     """What the suite printed, each line under its side, case and run."""
-    label = str(side)
     if request:
         case = shorten(" ".join(mask(request.case.label).split()), 40)
         label += f" · {case} · {'rerun' if request.purpose.is_rerun else 'run'} {request.run + 1}"

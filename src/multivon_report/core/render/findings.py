@@ -75,6 +75,8 @@ def sentence(finding: Finding) -> str:
             )
         case findings.EvaluatorRemoved(name):
             return f"{quote(name)} was removed."
+        case findings.SuiteRemoved(name):
+            return f"The suite {quote(name)} was removed."
         case findings.EvaluatorRedefined(name, changes):
             return f"{quote(name)} was redefined ({', '.join(_changes(changes)[:3])})."
         case findings.CasesDropped(dropped, total):

@@ -12,11 +12,18 @@ _GATE_RESULTS = {Verdict.PASS: "", Verdict.INCONCLUSIVE: "error"}
 
 def render_junit(report: Report) -> str:
     root = Element("testsuites")
-    suite = SubElement(root, "testsuite", name=printable(report.suite))
+    for title, suite in zip(words.suite_titles(report.parts), report.parts, strict=True):
+        _add_suite(root, title, suite)
+    indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
+
+
+def _add_suite(root: Element, title: str, report: Report) -> None:
+    suite = SubElement(root, "testsuite", name=printable(title))
     properties = SubElement(suite, "properties")
 
     def add(group: str, name: str, result: str, text: str) -> None:
-        classname = printable(f"{report.suite}.{group}")
+        classname = printable(f"{title}.{group}")
         test = SubElement(suite, "testcase", classname=classname, name=printable(name))
         if result:
             message = printable(shorten(text.partition("\n")[0], 200))
@@ -46,8 +53,6 @@ def render_junit(report: Report) -> str:
     for attribute, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
         suite.set(attribute, str(len(suite.findall(f"*/{tag}"))))
     suite.set("tests", str(len(suite.findall("testcase"))))
-    indent(root)
-    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
 
 
 def _result(case: CaseRow, report: Report) -> str:

@@ -1,12 +1,13 @@
 """The Report as a comment or a step summary."""
 
+import html
 from collections.abc import Iterable, Sequence
 
 from multivon_report.core.model.report import CaseChange, CaseRow, Report, Status, Verdict
 from multivon_report.core.model.text import abridge, shorten
 from multivon_report.core.render import words
 from multivon_report.core.render.cases import by_evidence, worse_cases
-from multivon_report.core.render.escaping import markdown_block, markdown_sentence
+from multivon_report.core.render.escaping import markdown_block, markdown_sentence, printable
 
 _VERDICT_ICONS = {
     Verdict.PASS: "✅",
@@ -34,7 +35,8 @@ def render_markdown(report: Report, limit: int | None = None, rest: str = "") ->
     ending = [f"**Next:** {markdown_sentence(shorten(step, 1500))}" if step else ""]
     if report.reproduce and report.verdict is not Verdict.PASS:
         ending.append(markdown_block(report.reproduce, "sh"))
-    whole = _join([*opening, *_summary(report), *_folds(report, _LISTED), *ending])
+    body = _several if report.suites else _one
+    whole = _join([*opening, *body(report, None), *ending])
     if limit is None or _size(whole) <= limit:
         return whole
     notice = (
@@ -42,12 +44,55 @@ def render_markdown(report: Report, limit: int | None = None, rest: str = "") ->
     )
     ending = ending if _size(_join([*opening, notice, *ending])) <= limit else []
     room = limit - _size(_join([*opening, notice, *ending]))
+    return _join([*opening, *body(report, room), notice, *ending])
+
+
+def _fitting(blocks: Iterable[str], room: int | None) -> list[str]:
     kept = []
-    for block in [*_summary(report), *_folds(report, 3)]:
-        if _size(block) + 2 <= room:
+    for block in filter(None, blocks):
+        if room is None or _size(block) + 2 <= room:
             kept.append(block)
-            room -= _size(block) + 2
-    return _join([*opening, *kept, notice, *ending])
+            room = None if room is None else room - _size(block) - 2
+    return kept
+
+
+def _one(report: Report, room: int | None) -> list[str]:
+    return _fitting([*_summary(report), *_folds(report, _LISTED if room is None else 3)], room)
+
+
+def _several(report: Report, room: int | None) -> list[str]:
+    """A line for each suite, then each one's report. Those that need attention come first."""
+    rows = [
+        (name, file, f"{_VERDICT_ICONS[suite.verdict]} {verdict}", *figures)
+        for suite, (name, file, verdict, *figures) in zip(
+            report.suites, words.suite_rows(report), strict=True
+        )
+    ]
+    warnings = _bullets(f"⚠️ {line}" for line in words.warnings(report))
+    blocks = _fitting([_table(words.SUITE_HEADINGS, rows), _header_line(report), warnings], room)
+    suites = sorted(
+        zip(words.suite_titles(report.suites), report.suites, strict=True),
+        key=lambda pair: (-pair[1].verdict.severity, not words.needs_attention(pair[1])),
+    )
+    for position, (title, suite) in enumerate(suites):
+        urgent = words.needs_attention(suite)
+        name = html.escape(" ".join(printable(shorten(title, 80)).split()))
+        summary = f"<summary>{_VERDICT_ICONS[suite.verdict]} <code>{name}</code></summary>"
+        start = f"<details{' open' * urgent}>{summary}"
+        reason = markdown_sentence(abridge(suite.reason, 1000))
+        share = left = None
+        if room is not None:
+            left = room - _size(_join(blocks)) - 2
+            sharers = sum(words.needs_attention(s) == urgent for _, s in suites[position:])
+            share = left // sharers - _size(_join([start, reason, "</details>"])) - 2
+        details = _one(suite, share) if suite.case_count else []
+        blocks += _fitting([_join([start, reason, *details, "</details>"]).rstrip()], left)
+    return blocks
+
+
+def _header_line(report: Report) -> str:
+    figures = words.headline_figures(report)
+    return " · ".join(f"{name} **{markdown_sentence(value)}**" for name, value in figures)
 
 
 def _size(text: str) -> int:
@@ -68,7 +113,6 @@ def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def _summary(report: Report) -> list[str]:
-    figures = words.headline_figures(report)
     rows = []
     for row in report.evaluators:
         *cells, verdict = words.table_cells(row)
@@ -77,7 +121,7 @@ def _summary(report: Report) -> list[str]:
     commit += " with edits" if report.dirty else ""
     source = f"{words.quote(report.suite)}{commit} · {words.baseline(report.baseline)}"
     return [
-        " · ".join(f"{name} **{markdown_sentence(value)}**" for name, value in figures),
+        _header_line(report),
         _table(words.TABLE_HEADINGS, rows) if rows else "",
         _table(words.AMOUNT_HEADINGS, amounts) if (amounts := words.amount_rows(report)) else "",
         _bullets([*words.further_findings(report), *(f"⚠️ {w}" for w in words.warnings(report))]),

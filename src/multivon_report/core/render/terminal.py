@@ -1,10 +1,7 @@
-"""The Report and the job's progress, for a terminal or a CI log."""
+"""The Report, for a terminal or a CI log."""
 
-import contextlib
-import itertools
 import sys
-import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from rich.console import Console, RenderableType
 from rich.table import Table
@@ -21,7 +18,6 @@ from multivon_report.core.model.report import (
 from multivon_report.core.model.text import abridge
 from multivon_report.core.render import words
 from multivon_report.core.render.cases import by_evidence, worse_cases
-from multivon_report.core.render.console import say
 from multivon_report.core.render.escaping import log_text
 
 _VERDICT_STYLES = {
@@ -60,12 +56,39 @@ def print_report(report: Report) -> None:
 
 
 def _parts(report: Report) -> Iterator[RenderableType]:
+    yield from _several(report) if report.suites else _one(report)
+    if report.verdict is not Verdict.PASS:
+        yield Text.assemble(
+            ("\nNext: ", "bold"), plain(words.next_step(report, with_command=False))
+        )
+
+
+def _opening(report: Report) -> Iterator[Text]:
     yield Text.assemble(
         (report.verdict, _VERDICT_STYLES[report.verdict]), f": {plain(report.reason)}"
     )
-    yield Text(
-        plain(" · ".join(f"{name} {value}" for name, value in words.headline_figures(report)))
+    if report.case_count:
+        yield Text(
+            plain(" · ".join(f"{name} {value}" for name, value in words.headline_figures(report)))
+        )
+
+
+def _several(report: Report) -> Iterator[RenderableType]:
+    yield from _opening(report)
+    styles = (_VERDICT_STYLES[suite.verdict].removeprefix("bold ") for suite in report.suites)
+    yield from (
+        "",
+        _table(words.SUITE_HEADINGS, zip(words.suite_rows(report), styles, strict=True)),
     )
+    yield from (Text(plain(f"Note: {line}"), style="yellow") for line in words.warnings(report))
+    for title, suite in zip(words.suite_titles(report.suites), report.suites, strict=True):
+        if words.needs_attention(suite) or words.warnings(suite) or not suite.paired_count:
+            yield Text("\n" + plain(f"== {title} =="), style="bold")
+            yield from _one(suite) if suite.case_count else _opening(suite)
+
+
+def _one(report: Report) -> Iterator[RenderableType]:
+    yield from _opening(report)
     yield Text(plain(f"{report.suite} · {words.baseline(report.baseline)}"), style="dim")
     rows = [(words.table_cells(row), _ROW_STYLES.get(row.status)) for row in report.evaluators]
     yield from ("", _table(words.TABLE_HEADINGS, rows))
@@ -91,10 +114,6 @@ def _parts(report: Report) -> Iterator[RenderableType]:
     ):
         yield from _cases("Worse", worse_cases(report))
         yield from _requests(report)
-    if report.verdict is not Verdict.PASS:
-        yield Text.assemble(
-            ("\nNext: ", "bold"), plain(words.next_step(report, with_command=False))
-        )
 
 
 def _table(headings: Sequence[str], rows: Iterable[tuple[Sequence[str], str | None]]) -> Table:
@@ -140,33 +159,3 @@ def estimate_lines(estimate: Estimate) -> list[str]:
         f"with {words.count(estimate.probe_calls, 'call')}, for "
         f"{words.dollars(estimate.probe_cost_usd)}. It gives no verdict.",
     ]
-
-
-@contextlib.contextmanager
-def progress(title: str, total: int, quiet: bool = False) -> Iterator[Callable[[], None]]:
-    """A bar on a terminal; elsewhere a line now and then, unless `quiet`."""
-    if sys.stderr.isatty():
-        from rich import progress as bars
-
-        columns = (
-            "{task.description}",
-            bars.BarColumn(),
-            bars.MofNCompleteColumn(),
-            bars.TimeElapsedColumn(),
-        )
-        with bars.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-            task = bar.add_task(title, total=total)
-            yield lambda: bar.advance(task)
-        return
-    counter, last_said = itertools.count(1), time.monotonic()
-
-    def advance() -> None:
-        nonlocal last_said
-        done = next(counter)
-        if not quiet and time.monotonic() - last_said > _PLAIN_PROGRESS_SECONDS:
-            last_said = time.monotonic()
-            say(f"{title}: {done:,} of {total:,} trials")
-
-    if not quiet:
-        say(f"{title}: {words.count(total, 'trial')}")
-    yield advance

@@ -1,5 +1,8 @@
 """Figures and labels, worded once for every renderer."""
 
+from collections import Counter
+from collections.abc import Sequence
+
 from multivon_report.core.model.report import (
     WORSE,
     Amount,
@@ -11,12 +14,14 @@ from multivon_report.core.model.report import (
     Rate,
     Report,
     RequestChange,
+    Status,
     Verdict,
 )
-from multivon_report.core.model.text import abridge, shorten
+from multivon_report.core.model.text import abridge, numbered, shorten
 
 NOTHING = "—"
 TABLE_HEADINGS = ("Evaluator", "Pass rate (95% CI)", "Baseline", "Δ", "p (McNemar)", "Verdict")
+SUITE_HEADINGS = ("Suite", "File", "Verdict", "Pass rate", "Δ", "Cases", "Cost")
 AMOUNT_HEADINGS = ("Mean", "Head", "Baseline", "Change (95% CI)", "p")
 
 _LONGEST_ERROR = 600
@@ -138,8 +143,10 @@ def headline_figures(report: Report) -> list[tuple[str, str]]:
         ("Pass rate", overall),
         ("Cost", f"`{cost(report)}`"),
         ("Cases", f"{report.case_count:,}"),
-        ("Runs/case", str(report.runs_per_case)),
     ]
+    if report.suites:
+        return figures
+    figures.append(("Runs/case", str(report.runs_per_case)))
     if report.baseline.kind is not BaselineKind.NONE:
         figures += [("Δ vs baseline", points(report.pass_rate_delta_pp)), ("Cost Δ", ratio)]
     return figures
@@ -192,6 +199,37 @@ def amount_cells(row: Amount) -> tuple[str, ...]:
     return amount_name(row.name), *sides, change, NOTHING
 
 
+def suite_titles(reports: Sequence[Report]) -> list[str]:
+    """A suite goes by its name, and by its test or file too if another has that name."""
+    names = Counter(report.suite for report in reports)
+    return numbered(
+        f"{r.suite} ({r.suite_test or r.suite_path})" if names[r.suite] > 1 else r.suite
+        for r in reports
+    )
+
+
+def needs_attention(report: Report) -> bool:
+    fell = any(row.status is Status.SCORE_FELL for row in report.evaluators)
+    return report.verdict is not Verdict.PASS or bool(report.rules) or fell
+
+
+def suite_rows(report: Report) -> list[tuple[str, ...]]:
+    """One cell for each of SUITE_HEADINGS."""
+    rows: list[tuple[str, ...]] = []
+    for title, suite in zip(suite_titles(report.suites), report.suites, strict=True):
+        verdict = str(suite.verdict)
+        if suite.verdict is Verdict.PASS and not suite.paired_count:
+            verdict += ", nothing compared"
+        place = quote(suite.suite_path, 80) if suite.suite_path else NOTHING
+        figures = (
+            percent(suite.pass_rate),
+            points(suite.pass_rate_delta_pp),
+            f"{suite.case_count:,}",
+        )
+        rows.append((quote(title, 80), place, verdict, *figures, f"`{cost(suite)}`"))
+    return rows
+
+
 def rules_fired(report: Report) -> str:
     by_verdict: dict[Verdict, list[str]] = {}
     for rule in report.rules:
@@ -222,7 +260,7 @@ def next_step(report: Report, with_command: bool = True) -> str:
     if report.verdict is Verdict.INCONCLUSIVE:
         steps = steps or ["Remove the cause above, and run the job again."]
         steps.append("Nothing has been shown to be safe.")
-    elif report.reproduce and any(case.change in WORSE for case in report.cases):
+    elif report.reproduce and any(c.change in WORSE for part in report.parts for c in part.cases):
         steps.append("Fix the cases that got worse. On your machine, `--failed` reruns only those.")
     else:
         steps.append("Mend what the rules name, and run the job again.")
@@ -280,7 +318,7 @@ def warnings(report: Report) -> list[str]:
         ]
         more = f" and {len(listed) - 10} more" if len(listed) > 10 else ""
         lines.append(f"Packages that differ: {', '.join(listed[:10])}{more}.")
-    if report.paired_count and report.detectable_drop_pp is None:
+    if report.paired_count and report.detectable_drop_pp is None and not report.suites:
         lines.append(sensitivity(report))
     return lines
 

@@ -17,7 +17,6 @@ class Description:
     lanes: int
     recorded: bool
     traced: bool
-    run_calls: int
     workers: int
 
 
@@ -61,6 +60,4 @@ def read_description(message: protocol.Described, side: Side) -> Description:
         cases_hash=message.cases_hash,
         fail_threshold=message.fail_threshold,
     )
-    return Description(
-        suite, message.lanes, message.recorded, message.traced, message.run_calls, message.workers
-    )
+    return Description(suite, message.lanes, message.recorded, message.traced, message.workers)

@@ -1,5 +1,6 @@
 """The Python that runs the suite."""
 
+import functools
 import json
 import os
 import shutil
@@ -61,6 +62,7 @@ def _candidates(folders: list[Path]) -> Iterator[str]:
     yield sys.executable
 
 
+@functools.cache
 def _probe(path: str) -> Interpreter | None:
     try:
         done = programs.run([path, "-c", _PROBE], 60)

@@ -37,12 +37,16 @@ class Pool:
 
     def __init__(
         self,
+        suite: str,
         side: Side,
         settings: Settings,
         host: Host,
         traffic: Traffic,
     ) -> None:
-        self.side = side
+        self.suite, self.side = suite, side
+        self.call: protocol.RunCall | None = None  # which of the file's it serves
+        self.listed: protocol.Listed | None = None
+        self.may_grow: Callable[[], bool] = lambda: True
         self._settings = evolve(settings, **settings.proposed.on_head if side is Side.HEAD else {})
         self.checkout: Checkout | None = None  # set before its first worker starts
         self._host, self._traffic = host, traffic
@@ -50,7 +54,7 @@ class Pool:
         self.finished: list[Trial] = []
         self.descriptions: list[Description] = []  # of the first load and the latest
         self.failure = ""
-        self.failed_to_load = False
+        self.load_failure: protocol.LoadFailed | None = None
         self.files = FileUse()
         self.evaluator_files: dict[str, set[str]] = defaultdict(set)
         self.refused_models: set[str] = set()  # though the app then got a reply in another way
@@ -95,6 +99,7 @@ class Pool:
             seed=f"shards of {checkout.commit}" if sharded else "",
             replay=not settings.no_replay,
             own_servers=bool(settings.prepare or settings.baseline_setup),
+            call=self.call,
             verbose=settings.verbose,
             command=command,
         )
@@ -103,7 +108,7 @@ class Pool:
     def load_again_with(self, values: Mapping[str, Any]) -> None:
         """Forgets that the suite did not load, and tries other settings."""
         self._settings, self.failure = evolve(self._settings, **values), ""
-        self.failed_to_load = False
+        self.load_failure = None
 
     def submit(self, requests: Iterable[TrialRequest]) -> None:
         self._queue += self._in_order(list(requests))
@@ -122,7 +127,7 @@ class Pool:
 
     def feed(self) -> None:
         """Gives the workers as much as they have room for, starting one if there is none."""
-        if reason := self.failure or self._traffic.stop_reason(self.side):
+        if reason := self.failure or self._traffic.stop_reason(self.suite, self.side):
             # An app that has only ever hung or died would do so on the other cases too.
             hopeless = self._restarts >= _MOST_RESTARTS_WITH_NO_ANSWER and not self._ever_answered
             failure = (hopeless and self._last_loss) or Failure(reason)
@@ -131,7 +136,8 @@ class Pool:
         if not (self._queue or self._deferred):
             return
         for _ in range(self._processes_wanted() - len(self.connections)):
-            self.start_worker()
+            if not self.connections or self.may_grow():
+                self.start_worker()
         for connection in self.in_state(State.LOADED):
             names = (evaluator.name for evaluator in self.descriptions[0].suite.evaluators)
             questions = [list(self.questions.get(name, ())) for name in names]
@@ -187,6 +193,9 @@ class Pool:
                 self._remove(connection)
             case protocol.Described():
                 self._described(connection, read_description(event, self.side))
+            case protocol.Listed():
+                self.listed = event
+                self._remove(connection)
             case protocol.Prepared():
                 names = (evaluator.name for evaluator in self.descriptions[0].suite.evaluators)
                 self.questions = dict(zip(names, event.questions, strict=True))
@@ -200,7 +209,7 @@ class Pool:
                 self.scanned = event
                 connection.enter(State.LOADED)
             case protocol.LoadFailed():
-                self.failed_to_load = True
+                self.load_failure = event
                 self.fail(event.error)
             case protocol.Finished():
                 self._lost(connection, Exited("stopped early"))
@@ -214,7 +223,8 @@ class Pool:
                 confirming = bool(trial_open and trial_open.request.purpose is Purpose.CONFIRMATION)
                 anew = bool(trial_open and trial_open.request.anew)
                 self._traffic.handle(
-                    Asker(connection.process, self.side, number, confirming, anew), event
+                    Asker(connection.process, self.side, number, confirming, anew, self.suite),
+                    event,
                 )
         # While it loads, it has not yet told us its secrets.
         if connection.state is not State.LOADING and connection.process in self.connections:

@@ -1,6 +1,9 @@
 """Turns requests into trials."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+import greenlet
 
 from multivon_report.core.model.settings import Settings
 from multivon_report.core.model.suite import Side
@@ -8,11 +11,13 @@ from multivon_report.core.model.trial import Trial, TrialRequest
 from multivon_report.core.runner.connection import State
 from multivon_report.core.runner.host import Host
 from multivon_report.core.runner.pool import Pool
+from multivon_report.core.runner.traffic.account import Account
 from multivon_report.core.runner.traffic.budget import Budget
 from multivon_report.core.runner.traffic.control import Traffic
 from multivon_report.core.runner.traffic.replies import Keeping
 from multivon_report.core.worker import protocol
 
+MOST_WORKERS = 16  # past which the pools of several suites stop growing
 _TICK_SECONDS = 0.05
 _LONGEST_TICK = 1.0  # a longer one was our own doing, such as making a worktree
 
@@ -32,11 +37,50 @@ class Runner:
         )
         self._pools: dict[tuple[str, Side], Pool] = {}
         self._last_tick = host.now()
+        self._scheduler: greenlet.greenlet | None = None
 
-    def add_pool(self, suite: str, side: Side) -> Pool:
-        pool = Pool(side, self._settings, self._host, self._traffic)
+    def add_pool(self, suite: str, side: Side, settings: Settings | None = None) -> Pool:
+        pool = Pool(suite, side, settings or self._settings, self._host, self._traffic)
+        pool.may_grow = self._has_room
         self._pools[suite, side] = pool
         return pool
+
+    def _has_room(self) -> bool:
+        """Whether a pool may start a further worker. A suite that is alone always may."""
+        alive = [pool for pool in self._pools.values() if pool.connections]
+        alone = len({pool.suite for pool in alive}) == 1
+        return alone or sum(len(pool.connections) for pool in alive) < MOST_WORKERS
+
+    def account(self, suite: str) -> Account:
+        return self._traffic.accounts[suite]
+
+    def side_by_side(self, tasks: deque[Callable[[], None]], most: int) -> None:
+        """Runs so many of the tasks at a time. They may add further ones.
+
+        Each runs until it waits for a worker, so only one is ever at work and none needs a lock.
+        """
+        self._scheduler = greenlet.getcurrent()
+        active: list[greenlet.greenlet] = []
+        try:
+            while tasks or active:
+                while tasks and len(active) < most:
+                    active.append(greenlet.greenlet(tasks.popleft()))
+                for task in active:
+                    task.switch()
+                if (waiting := [task for task in active if not task.dead]) == active:
+                    self._turn()
+                active = waiting
+        finally:
+            self._scheduler = None
+            for task in filter(None, active):  # those that are under way clean up
+                task.throw()
+
+    def wait(self) -> None:
+        """Lets the workers and the other suites get on."""
+        if self._scheduler:
+            self._scheduler.switch()
+        else:
+            self._turn()
 
     def load(self, pools: Sequence[Pool]) -> None:
         """Afterwards each pool has described its suite, or has a failure."""
@@ -46,12 +90,8 @@ class Runner:
             self._wait_out(group, State.LOADING)
 
     def start(self, pool: Pool) -> None:
-        if not (pool.connections or pool.failure):
+        if not (pool.connections or pool.failure or pool.listed):
             pool.start_worker()
-
-    def halt(self, reason: str) -> None:
-        """No further trial starts."""
-        self._traffic.halted = reason
 
     def run_command(self, pools: Sequence[Pool], option: str, command: str) -> None:
         """Runs a shell command in each pool's checkout. A pool where it fails has a failure."""
@@ -68,7 +108,8 @@ class Runner:
         by_pool: dict[Pool, list[TrialRequest]] = {}
         for request in requests:
             by_pool.setdefault(self._pools[request.suite, request.worker_side], []).append(request)
-        self._traffic.try_again()
+        for pool in by_pool:
+            self.account(pool.suite).try_again()
         for group in self._groups(list(by_pool)):
             for pool in group:
                 pool.submit(by_pool[pool])
@@ -79,7 +120,7 @@ class Runner:
                     yield from finished
                 if not any(pool.busy for pool in group):
                     break
-                self._turn()
+                self.wait()
 
     def scan(self, pool: Pool, scan: protocol.Scan) -> protocol.Scanned:
         self._wait_out([pool], State.DRAINING, State.QUITTING, State.PREPARING)
@@ -115,11 +156,11 @@ class Runner:
 
     def _wait_out(self, pools: Sequence[Pool], *states: State) -> None:
         while any(pool.in_state(*states) for pool in pools):
-            self._turn()
+            self.wait()
 
     def _turn(self) -> None:
         """Handles what the workers have said, and the time that has passed."""
-        pools = self._pools.values()
+        pools = [pool for pool in self._pools.values() if pool.connections]
         for process, event in self._host.receive(_TICK_SECONDS):
             for pool in pools:
                 if connection := pool.connections.get(process):

@@ -7,12 +7,14 @@ from typing import NamedTuple
 from multivon_report.core.analysis.plan import Plan
 from multivon_report.core.model.errors import UserError
 from multivon_report.core.model.estimate import Estimate
+from multivon_report.core.model.settings import Settings
 from multivon_report.core.model.suite import Side
 from multivon_report.core.model.trial import Purpose
 from multivon_report.core.redaction.withholding import excerpt
 from multivon_report.core.render.findings import sentence
 from multivon_report.core.sampling.first_pass import first_pass
 from multivon_report.core.stages.selection import selected_cases
+from multivon_report.core.stages.suites import MOST_AT_ONCE, Failed, Outcomes
 from multivon_report.core.stages.testbed import Testbed
 
 _MOST_CASES, _LARGEST_SHARE = 8, 0.2  # of the suite, that the probe pays for
@@ -29,8 +31,37 @@ class _Used(NamedTuple):
     app_seconds: float  # for which trials held the app
 
 
-def estimate_job(testbed: Testbed) -> Estimate:
-    started, budget = time.monotonic(), testbed.runner.budget
+class SuiteEstimate(NamedTuple):
+    estimate: Estimate
+    call_seconds: float
+
+
+def whole_estimate(settings: Settings, outcomes: Outcomes[SuiteEstimate]) -> Estimate:
+    for suite in outcomes.suites:
+        if isinstance(suite, Failed):
+            raise suite.error
+    suites = [suite.estimate for suite in outcomes.measured]
+    at_the_limit = sum(suite.call_seconds for suite in outcomes.measured) / settings.max_requests
+    minutes = [suite.minutes for suite in suites]
+    costs = [suite.cost_usd for suite in suites]
+    return Estimate(
+        sum(suite.calls for suite in suites),
+        None if None in costs else round(sum(filter(None, costs)), 6),
+        round(
+            max(
+                *minutes, at_the_limit / 60, sum(minutes) / (1 if settings.serial else MOST_AT_ONCE)
+            ),
+            3,
+        ),
+        sum(suite.case_count for suite in suites),
+        sum(suite.probed_count for suite in suites),
+        sum(line.calls for line in outcomes.spend.lines),
+        outcomes.spend.usd,
+    )
+
+
+def estimate_suite(testbed: Testbed) -> SuiteEstimate:
+    started, budget = time.monotonic(), testbed.bill
     testbed.load_head(with_baseline=True)
     plan = testbed.load_baseline()
     keys = _spread(plan, selected_cases(testbed.inputs, plan))
@@ -55,7 +86,7 @@ def estimate_job(testbed: Testbed) -> Estimate:
         for total, once, fixed in zip(probed, first, setup, strict=True)
     )
     spend = budget.spend()
-    return Estimate(
+    estimate = Estimate(
         round(job.calls),
         None if spend.usd is None else round(job.usd, 6),
         round((overhead + _busy_seconds(testbed, job)) / 60, 3),
@@ -64,6 +95,7 @@ def estimate_job(testbed: Testbed) -> Estimate:
         probed.calls,
         spend.usd,
     )
+    return SuiteEstimate(estimate, job.call_seconds)
 
 
 def _spread(plan: Plan, chosen: Sequence[str] | None) -> list[str]:
@@ -91,7 +123,7 @@ def _probe(testbed: Testbed, plan: Plan, keys: Sequence[str]) -> None:
 
 
 def _used(testbed: Testbed) -> _Used:
-    budget = testbed.runner.budget
+    budget = testbed.bill
     spend = budget.spend()
     trials = [t for t in testbed.log if t.request.purpose is Purpose.FIRST_PASS]
     unmetered = sum(t.latency_ms or 0 for t in trials if not (t.usage and t.usage.calls)) / 1000

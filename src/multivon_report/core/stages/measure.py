@@ -26,10 +26,12 @@ from multivon_report.core.runner.traffic.budget import UNOBSERVED
 from multivon_report.core.sampling.first_pass import first_pass
 from multivon_report.core.sampling.follow_up import follow_up as follow_up_runs
 from multivon_report.core.sampling.stored import measure_stored_again
+from multivon_report.core.stages.caching import BaselineCache
 from multivon_report.core.stages.crossing import grade_across
 from multivon_report.core.stages.prompts import changed_prompts
 from multivon_report.core.stages.redact import redacted
 from multivon_report.core.stages.requests import changed_requests
+from multivon_report.core.stages.resolve import Inputs
 from multivon_report.core.stages.selection import selected_cases
 from multivon_report.core.stages.testbed import Testbed
 from multivon_report.core.worker import protocol
@@ -39,8 +41,10 @@ _LONGEST_STALENESS = 20_000
 
 @frozen
 class Measurement:
-    """All that a job measured. Nothing after this starts a worker or spends money."""
+    """All that was measured of one suite. Nothing after this starts a worker or spends money."""
 
+    inputs: Inputs
+    cache: BaselineCache | None
     plan: Plan
     log: TrialLog
     facts: JobFacts
@@ -68,7 +72,7 @@ def follow_up(
     plan, log, inputs = testbed.plan(), testbed.log, testbed.inputs
     if not (problems or testbed.problems()):
         testbed.sample(measure_stored_again(plan, log))
-    testbed.used_stored_replies = testbed.runner.budget.stored_calls > 0
+    testbed.used_stored_replies = testbed.bill.stored_calls > 0
     # A suite that brings its outputs along pays for every case to rerun any one.
     recorded = testbed.head.descriptions[0].recorded
     testbed.sample(follow_up_runs(testbed.plan(), log, alarms_only=recorded))
@@ -87,12 +91,14 @@ def follow_up(
 
 def measurement_so_far(testbed: Testbed, facts: JobFacts) -> Measurement:
     testbed.learn_secrets()
-    spend = testbed.runner.budget.spend()
+    spend = testbed.bill.spend()
     spend = evolve(spend, lines=tuple(evolve(ln, model=excerpt(ln.model)) for ln in spend.lines))
     plan, log = redacted(testbed.plan(), testbed.log)
     facts = evolve(facts, cost_usd=spend.usd)
     notes, packages = list(_notes(testbed, spend)), testbed.worlds.changed_packages
-    return Measurement(plan, log, facts, spend, notes, changed_packages=packages)
+    return Measurement(
+        testbed.inputs, testbed.cache, plan, log, facts, spend, notes, changed_packages=packages
+    )
 
 
 def _staleness(testbed: Testbed) -> Staleness | None:
@@ -105,12 +111,10 @@ def _staleness(testbed: Testbed) -> Staleness | None:
 
 
 def _notes(testbed: Testbed, spend: Spend) -> Iterator[str]:
-    inputs, description = testbed.inputs, testbed.head.descriptions[0]
+    inputs = testbed.inputs
     same_commit = inputs.source.suite and inputs.source.baseline.commit == inputs.commit
     if same_commit and not testbed.worlds.edits.files:
         yield "The baseline is this very commit, unedited. Choose another with `--baseline`."
-    if description.run_calls > 1:
-        yield "The suite file has several `run` calls. Only the first one reached is gated."
     for model in sorted(testbed.head.refused_models - testbed.base.refused_models):
         yield (
             f"The provider refused requests of the head for {quote(excerpt(model))}. "

@@ -1,4 +1,4 @@
-"""Puts the Report together."""
+"""Puts one suite's Report together."""
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,10 +17,10 @@ from multivon_report.core.model.report import (
     BaselineKind,
     FiredRule,
     Report,
-    Status,
     SuiteChanges,
     Verdict,
 )
+from multivon_report.core.model.settings import Settings
 from multivon_report.core.model.suite import Case, Side
 from multivon_report.core.model.text import short_hash, shorten
 from multivon_report.core.model.trial import Purpose
@@ -32,19 +32,19 @@ from multivon_report.core.render.words import count
 from multivon_report.core.stages.case_rows import case_rows
 from multivon_report.core.stages.measure import Measurement
 from multivon_report.core.stages.reproduce import reproduce_command
-from multivon_report.core.stages.resolve import Inputs
 from multivon_report.core.stages.rows import amount_rows, evaluator_rows
 
 
-def job_report(inputs: Inputs, measurement: Measurement, judgement: Judgement) -> Report:
+def suite_report(measurement: Measurement, judgement: Judgement) -> Report:
     """The verdict, with what only a job knows: its commit, its bill and how to repeat it."""
-    settings, audit = inputs.settings, measurement.audit
+    inputs, audit = measurement.inputs, measurement.audit
+    settings = inputs.settings
     baseline = baseline_used(inputs.source.baseline, measurement.plan, measurement.log)
     if audit and audit.unaffected:
         report = _nothing_to_audit(measurement, audit, baseline)
     else:
         report = verdict_report(judgement, baseline, with_runs=bool(settings.html))
-        notes = (*map(sentence, inputs.notes), *measurement.notes, *report.notes)
+        notes = (*measurement.notes, *report.notes)
         if settings.filters_cases:
             whole = count(len(measurement.plan.head.cases), "case")
             notes = (f"Only {report.case_count:,} of the suite's {whole} ran, as asked.", *notes)
@@ -52,15 +52,12 @@ def job_report(inputs: Inputs, measurement: Measurement, judgement: Judgement) -
         replayed = measurement.plan.runnable and not settings.no_replay
         reached = judgement.evidence.comparison.reached_count if replayed else None
         report = evolve(report, notes=notes, reached_count=reached)
-    label = settings.accept_label or ""
-    labelled = label.casefold() in map(str.casefold, inputs.change.labels)
-    regressed = any(row.status is Status.REGRESSION for row in report.evaluators)
     return evolve(
         report,
-        accepted_by=label if labelled and (regressed or report.verdict is not Verdict.PASS) else "",
-        accept_label=label if inputs.change.base_commit else "",
         suite_path=inputs.suite_path,
-        suite_key=short_hash(repr((inputs.suite_path, settings.suite_args, settings.model))),
+        suite_test=mask(measurement.plan.head.test),
+        suite_key=comment_key(inputs.suite_path, settings),
+        cost_usd=measurement.spend.usd,
         dirty=bool(inputs.changed_since(inputs.commit)),
         changed_prompts=measurement.changed_prompts,
         changed_requests=measurement.changed_requests,
@@ -68,6 +65,10 @@ def job_report(inputs: Inputs, measurement: Measurement, judgement: Judgement) -
         spend=measurement.spend,
         reproduce=mask(reproduce_command(inputs)),
     )
+
+
+def comment_key(suites: object, settings: Settings) -> str:
+    return short_hash(repr((suites, settings.suite_args, settings.model)))
 
 
 def baseline_used(source: Baseline, plan: Plan, log: TrialLog) -> Baseline:

@@ -1,47 +1,45 @@
 """All that a job reads before it starts a worker, so that a mistake costs nothing."""
 
-import time
+import os
+from collections.abc import Sequence
 from pathlib import Path
 
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 
-from multivon_report.core.git import history
 from multivon_report.core.git.base import BaseCommit, refuse_pointer
-from multivon_report.core.git.discovery import find_suite, suite_at
 from multivon_report.core.git.repository import Repo
 from multivon_report.core.model.audit import AUDIT_FOLDERS
 from multivon_report.core.model.change import Change
 from multivon_report.core.model.errors import UserError
-from multivon_report.core.model.findings import Finding, GateFileEdited, KeyWaits
+from multivon_report.core.model.findings import GateFileEdited, KeyWaits
 from multivon_report.core.model.policy import Policy
-from multivon_report.core.model.report import Baseline, BaselineKind
-from multivon_report.core.model.results import Results
-from multivon_report.core.model.settings import NO_BASELINE, Settings
-from multivon_report.core.model.suite import Lock, Side
+from multivon_report.core.model.settings import Settings, SuiteFile
+from multivon_report.core.model.suite import Lock
 from multivon_report.core.policy.file import MAX_POLICY_BYTES, parse_policy, read_policy
-from multivon_report.core.policy.rules import DEFAULT_POLICY, tightened, waits_for_merge
+from multivon_report.core.policy.rules import DEFAULT_POLICY, for_suite, tightened, waits_for_merge
 from multivon_report.core.redaction.masking import learn_dotenv
-from multivon_report.core.render.words import quote
+from multivon_report.core.stages.sources import Source, find_source, no_baseline
 from multivon_report.core.store.cache import default_folder
 from multivon_report.core.store.engine_lock import read_lock
 from multivon_report.core.store.files import check_writable
-from multivon_report.core.store.saved_run import MAX_RUN_BYTES, parse_results
+from multivon_report.core.worker.protocol import RunCall
 
 _COMMITTED_BASELINE = "baseline_report.json"
 
 
 @frozen
-class Source:
-    """Where the baseline comes from."""
+class Job:
+    """One use of the command."""
 
-    baseline: Baseline
-    saved: Results | None = None
-    suite: str = ""  # its path at the commit, for a baseline that we run
+    settings: Settings
+    files: Sequence[SuiteFile]
+    base: BaseCommit
+    chosen: tuple[Path, ...] = ()  # the files and globs of --suite
 
 
 @frozen
 class Inputs:
-    """The settings, resolved against the repository."""
+    """One suite's settings, resolved against the repository."""
 
     settings: Settings
     change: Change
@@ -49,15 +47,46 @@ class Inputs:
     root: Path
     suite: Path
     commit: str = ""
-    source: Source = Source(Baseline(BaselineKind.NONE, ""))
+    source: Source = field(factory=lambda: no_baseline(""))
     policy: Policy = DEFAULT_POLICY
     lock: Lock | None = None
-    notes: tuple[Finding, ...] = ()
     diff_base: str = ""  # the commit that the change starts from, if that is known
+    proposed_policy: Policy | None = None  # the change's; `policy` is the base's
+    number: int = 1  # as in SuiteFile
+    call: RunCall | None = None  # which of the file's, if it has listed them
 
     @property
     def suite_path(self) -> str:
         return self.suite.relative_to(self.root).as_posix()
+
+    @property
+    def file_key(self) -> str:
+        return self.suite_path + f" ({self.number})" * (self.number > 1)
+
+    @property
+    def key(self) -> str:
+        """Tells the suite from the job's others."""
+        call = self.call
+        return self.file_key + (
+            f"::{call['test']}::{call['index'] + 1}".replace("::::", "::") if call else ""
+        )
+
+    def names(self, *suite_names: str) -> list[str]:
+        """By which a policy may name the suite."""
+        paths = (
+            self.suite_path,
+            self.source.suite,
+            os.path.relpath(self.suite, self.settings.project),
+        )
+        return [name for name in (*suite_names, *paths) if name]
+
+    def policy_for(self, base_name: str, head_name: str) -> Policy:
+        """The base's rules, and whatever of the change's is stricter. A new name escapes none."""
+        old = for_suite(self.policy, self.names(base_name or head_name))
+        new = self.proposed_policy and for_suite(
+            self.proposed_policy, self.names(base_name, head_name)
+        )
+        return tightened(old, new) if new else old
 
     @property
     def env_folders(self) -> list[Path]:
@@ -77,9 +106,7 @@ class Inputs:
     def identity(self) -> str:
         """Tells this suite from every other on this machine."""
         settings = self.settings
-        return repr(
-            (settings.home or self.root, self.suite_path, settings.suite_args, settings.model)
-        )
+        return repr((settings.home or self.root, self.key, settings.suite_args, settings.model))
 
     def trusts(self, cache: Path) -> bool:
         """A change must not be able to bring its own baseline along."""
@@ -103,7 +130,8 @@ def output_paths(settings: Settings) -> list[Path]:
     return [path for path in paths if path]
 
 
-def resolve(settings: Settings, base: BaseCommit) -> Inputs:
+def resolve(job: Job, file: SuiteFile) -> Inputs:
+    settings, base, suite = file.settings, job.base, file.path
     for path in output_paths(settings):
         check_writable(path)
     if settings.staleness and not settings.staleness.is_dir():
@@ -111,20 +139,23 @@ def resolve(settings: Settings, base: BaseCommit) -> Inputs:
             f"--staleness {settings.staleness} is not a folder. Give the repository's path."
         )
     repo = base.repo
-    suite = find_suite(settings.project, settings.suite).resolve()
-    root = repo.root if repo else settings.project
+    root = repo.root if repo else job.settings.project
     if not suite.is_relative_to(root):
         raise UserError(
             f"The suite {suite} is outside {root}. Move it in, so that it has a baseline."
         )
     if settings.audit:
         settings = _for_an_audit(settings, base)
-    source = _source(settings, base, suite.relative_to(root).as_posix())
-    policy = _policy(settings, base)
-    lock = read_lock(settings.lockfile) if settings.lockfile else None
+    if not (file.removed or (settings.project.is_dir() and settings.project.is_relative_to(root))):
+        raise UserError(f"The working-directory {settings.project} is no folder of this project.")
+    paths = [path.relative_to(root).as_posix() for path in (suite, file.moved_from) if path]
+    key = paths[0] + f" ({file.number})" * (file.number > 1)
+    source = find_source(settings, base, paths, key, alone=len(job.files) == 1)
+    policy, proposed_policy = _policies(settings, base)
+    lock = read_lock(settings.lockfile) if settings.lockfile and not file.removed else None
     commit = (repo and repo.commit("HEAD")) or ""
     diff_base = source.baseline.commit if source.suite else ""
-    if not diff_base and (settings.audit or source.saved):
+    if not diff_base and (settings.audit or source.saved_runs):
         diff_base = (
             (base.found[0] if base.found else "") if settings.audit else base.trusted_commit or ""
         )
@@ -138,8 +169,9 @@ def resolve(settings: Settings, base: BaseCommit) -> Inputs:
         source,
         policy,
         lock,
-        tuple(base.notes),
         diff_base,
+        proposed_policy,
+        file.number,
     )
     learn_dotenv(file for folder in inputs.env_folders for file in folder.glob("*.env*"))
     return inputs
@@ -158,8 +190,8 @@ def _for_an_audit(settings: Settings, base: BaseCommit) -> Settings:
     return settings
 
 
-def _policy(settings: Settings, base: BaseCommit) -> Policy:
-    """The base's policy, and whatever of the change's is stricter."""
+def _policies(settings: Settings, base: BaseCommit) -> tuple[Policy, Policy]:
+    """The base's, and the change's."""
     path, proposed = settings.gate_policy, settings.proposed
     raw = base.base_version(path, MAX_POLICY_BYTES) if path else None
     old = DEFAULT_POLICY
@@ -173,50 +205,4 @@ def _policy(settings: Settings, base: BaseCommit) -> Policy:
     if waits_for_merge(old, new):
         edited = GateFileEdited("policy", path.name) if path and path == new_path else None
         base.notes.append(edited or KeyWaits("gate-policy"))
-    return tightened(old, new)
-
-
-def saved_baseline(path: Path, saved: Results) -> Baseline:
-    created = saved.suite.created
-    age = max(0.0, time.time() - created) if created else None
-    return Baseline(BaselineKind.SAVED, path.name, saved.suite.commit, age)
-
-
-def _none(why: str) -> Source:
-    return Source(Baseline(BaselineKind.NONE, why))
-
-
-def _source(settings: Settings, base: BaseCommit, suite: str) -> Source:
-    named, repo = settings.baseline, base.repo
-    if named == NO_BASELINE:
-        return _none("`--baseline none` was given")
-    if isinstance(named, Path) and base.adds(named):  # a change cannot bring its own baseline
-        base.notes.append(GateFileEdited("baseline", named.name))
-        named = None
-    if isinstance(named, Path):
-        first_save = named == settings.save_report and not named.exists()
-        if first_save and base.base_version(named, MAX_RUN_BYTES) is None:
-            return _none(f"this run saves the first {quote(named.name)}")
-        raw = base.read(named, "baseline", MAX_RUN_BYTES)
-        saved = parse_results(raw, f"The saved run {named}", Side.BASELINE)
-        return Source(saved_baseline(named, saved), saved)
-    if repo is None:
-        if settings.save_report and not (named or base.change.base_commit):
-            return _none("this folder is not a git checkout")
-        raise UserError(
-            f"{settings.project} is not a git checkout, so there is no baseline to run. Save one "
-            "with --save-report FILE.json, then pass it as --baseline."
-        )
-    found = (history.find_commit(repo, named), named) if named else base.found
-    if found is None:
-        return _none("nothing came before this run, and `--baseline` is not set")
-    commit, label = found
-    moved_from = settings.proposed.base_suite and repo.relative(settings.proposed.base_suite)
-    moved = moved_from and repo.has(commit, moved_from) and not repo.has(commit, suite)
-    if old_path := moved_from if moved else suite_at(repo, commit, suite):
-        return Source(Baseline(BaselineKind.RUN, label, commit), suite=old_path)
-    if repo.paths("ls-files", "--others", "--ignored", "--exclude-standard", "--", suite):
-        raise UserError(
-            f"Git ignores the suite {suite}, so it can never have a baseline. Commit it."
-        )
-    return _none(f"the suite is new since {quote(label)}")
+    return old, new

@@ -1,5 +1,6 @@
 """A job as one shard of many, and as the one that gives the verdict on them all."""
 
+import functools
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,7 +13,7 @@ from multivon_report.core.model.errors import UserError
 from multivon_report.core.model.findings import Worded
 from multivon_report.core.model.report import BaselineKind
 from multivon_report.core.model.results import Results
-from multivon_report.core.model.settings import Shard
+from multivon_report.core.model.settings import Settings, Shard
 from multivon_report.core.model.suite import EvaluatorId, Side
 from multivon_report.core.model.text import short_hash
 from multivon_report.core.model.trial import Purpose
@@ -40,7 +41,14 @@ def _identity(inputs: Inputs, plan: Plan) -> str:
     edits = repo.run("diff", "--no-ext-diff", inputs.commit) if repo else ""
     parts = (
         (inputs.commit, edits, baseline.commit, baseline.kind.value),
-        (inputs.suite_path, settings.suite_args, settings.model, head.runs_per_case),
+        (
+            inputs.file_key,
+            inputs.call["index"] if inputs.call else 0,
+            head.test,
+            settings.suite_args,
+            settings.model,
+            head.runs_per_case,
+        ),
         sorted(case.key for case in head.cases),
         [
             (ev.name, ev.definition.get("judge"), ev.definition.get("threshold"))
@@ -50,8 +58,8 @@ def _identity(inputs: Inputs, plan: Plan) -> str:
     return short_hash(repr(parts))
 
 
-def save_shard(testbed: Testbed, shard: Shard) -> Path:
-    inputs, settings = testbed.inputs, testbed.inputs.settings
+def measure_shard(testbed: Testbed, shard: Shard) -> tuple[Results, ShardFile]:
+    inputs = testbed.inputs
     testbed.load_head(with_baseline=True)
     plan = testbed.load_baseline()
     keys = keys_of_shard(plan, shard)
@@ -69,11 +77,17 @@ def save_shard(testbed: Testbed, shard: Shard) -> Path:
         tuple(map(sentence, problems)),
         tuple(sorted(plan.uncrossable)),
     )
+    if not (problems or testbed.stored):  # only the verdict can tell if a stored run is to go
+        cache_baseline(measurement)
+    return Results.from_log(plan.head, log), ShardFile(label, _parts(plan, log, keys))
+
+
+def save_shard(
+    settings: Settings, shard: Shard, suites: Sequence[tuple[Results, ShardFile]]
+) -> Path:
     name = f"{shard.index}-of-{shard.count}.json"
     path = settings.save_report or settings.project / DEFAULT_FOLDER / name
-    write_shard(path, Results.from_log(plan.head, log), ShardFile(label, _parts(plan, log, keys)))
-    if not (problems or testbed.stored):  # only the verdict can tell if a stored run is to go
-        cache_baseline(inputs, testbed.cache, measurement)
+    write_shard(path, suites)
     return path
 
 
@@ -94,13 +108,14 @@ def measure_from_shards(testbed: Testbed, folder: Path) -> Measurement:
     shards, problems = _read_shards(folder, _identity(testbed.inputs, plan))
     problems += [text for shard in shards for text in shard.label.problems]
     for shard in shards:
-        testbed.runner.budget.absorb(shard.label.spend)
         testbed.uncrossable |= {EvaluatorId(*evaluator) for evaluator in shard.label.uncrossable}
         for app, part in shard.parts:
             cached = app is Side.BASELINE and shard.label.baseline.kind is BaselineKind.CACHED
             testbed.preload(app, part, Purpose.STORED if cached else Purpose.FIRST_PASS)
     if shards:
         plan = testbed.load_baseline()
+    for shard in shards:
+        testbed.bill.absorb(shard.label.spend)
     if not (
         problems or len(cases_run(plan, testbed.log)) == len(plan.head.cases) + len(plan.former)
     ):
@@ -108,18 +123,24 @@ def measure_from_shards(testbed: Testbed, folder: Path) -> Measurement:
     return follow_up(testbed, list(map(Worded, dict.fromkeys(problems))))
 
 
+@functools.lru_cache(maxsize=_MOST_SHARDS)
+def _read_once(path: Path, version: int) -> list[ShardFile] | None:
+    """Each suite of the job looks into every file."""
+    return read_shard(path)
+
+
 def _read_shards(folder: Path, job: str) -> tuple[list[ShardFile], list[str]]:
     """The shards of this job, and what is wrong with the set."""
     shards, problems = [], []
     for path in sorted(folder.rglob("*.json")):
         try:
-            shard = read_shard(path)
+            suites = _read_once(path, path.stat().st_mtime_ns)
         except UserError as error:
             problems.append(f"A shard cannot be read: {quote(str(error))}.")
             continue
-        if shard and shard.label.job == job:
-            shards.append(shard)
-        elif shard:
+        if ours := [shard for shard in suites or () if shard.label.job == job]:
+            shards += ours
+        elif suites is not None:
             problems.append(
                 f"The shard {quote(path.name)} is from another commit, suite or set of options."
             )

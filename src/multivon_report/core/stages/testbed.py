@@ -2,8 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Sequence
 from functools import partial
 
 from attrs import evolve
@@ -20,19 +19,15 @@ from multivon_report.core.model.trial_log import TrialLog
 from multivon_report.core.policy.rules import check_names
 from multivon_report.core.redaction.masking import learn_dotenv
 from multivon_report.core.redaction.withholding import excerpt
-from multivon_report.core.render.console import printed_lines, say, warn
-from multivon_report.core.runner.host import Host
-from multivon_report.core.runner.processes import Machine
-from multivon_report.core.runner.runner import Runner
+from multivon_report.core.render.console import printed_lines, say
 from multivon_report.core.sampling.sampler import Sampler
-from multivon_report.core.stages.caching import BaselineCache, open_cache, open_replies
+from multivon_report.core.stages.caching import BaselineCache, open_cache
+from multivon_report.core.stages.commons import Commons
 from multivon_report.core.stages.planning import as_used, draws_anew, former_cases, steady_suite
 from multivon_report.core.stages.resolve import Inputs
+from multivon_report.core.stages.setup_commands import set_up
 from multivon_report.core.stages.worlds import NoCheckout, Worlds
 from multivon_report.core.worker import protocol
-
-Progress = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
-"""Shows a titled batch of so many trials, and gives the function to call after each."""
 
 _TITLES = {
     Purpose.PROBE: "Probing",
@@ -41,45 +36,40 @@ _TITLES = {
 }
 
 
-@contextlib.contextmanager
-def open_testbed(inputs: Inputs, progress: Progress) -> Iterator["Testbed"]:
-    with contextlib.ExitStack() as cleanup:
-        worlds = Worlds(inputs, cleanup)
-        testbed = Testbed(inputs, worlds, Machine(), open_cache(inputs, worlds), progress)
-        try:
-            yield testbed
-            testbed.runner.stop()
-        finally:
-            testbed.runner.kill()
-            if testbed.keeping:
-                testbed.keeping.store.close()
-                if trouble := testbed.keeping.store.trouble:
-                    warn(f"{trouble} Delete the file, or choose another --cache-dir.")
+class SeveralCalls(Exception):
+    """A side's file holds tests or several `run` calls, and each needs its own Testbed."""
+
+
+class NoSuite(UserError):
+    pass
+
+
+def open_testbed(inputs: Inputs, commons: Commons) -> "Testbed":
+    worlds = Worlds(inputs, commons.cleanup, commons.worktree)
+    return Testbed(inputs, worlds, commons, open_cache(inputs, worlds))
 
 
 class Testbed:
-    """Loads the suites into a Plan, and runs samplers into the log."""
+    """Loads both sides of one suite into a Plan, and runs samplers into the log."""
 
     def __init__(
-        self,
-        inputs: Inputs,
-        worlds: Worlds,
-        host: Host,
-        cache: BaselineCache | None,
-        progress: Progress,
+        self, inputs: Inputs, worlds: Worlds, commons: Commons, cache: BaselineCache | None
     ) -> None:
-        self.inputs, self.worlds, self.cache, self._progress = inputs, worlds, cache, progress
-        self.keeping = open_replies(inputs, worlds, self._files_used)
-        self.runner = Runner(host, inputs.settings, self.keeping)
-        self.pools = {side: self.runner.add_pool(inputs.suite_path, side) for side in Side}
+        self.inputs, self.worlds, self.commons, self.cache = inputs, worlds, commons, cache
+        self.runner, self._account = commons.runner, commons.runner.account(inputs.key)
+        self.bill = self._account.bill
+        self.pools = {
+            side: self.runner.add_pool(inputs.key, side, inputs.settings) for side in Side
+        }
         self.head, self.base = self.pools[Side.HEAD], self.pools[Side.BASELINE]
+        self.head.call, self.base.call = inputs.call, inputs.source.call
         for side, pool in self.pools.items():
             pool.show_printed = partial(self._show, side) if inputs.settings.verbose else None
         source = inputs.source
         self._runnable = source.baseline.kind is BaselineKind.RUN
         self.stored: Results | None = source.saved
         if cache and self._runnable:
-            self.stored = cache.read(source.baseline.commit, source.suite)
+            self.stored = cache.read(source.baseline.commit, source.suite, source.call)
         self.log = TrialLog(self.stored.trials_as(Purpose.STORED) if self.stored else ())
         self.uncrossable: set[EvaluatorId] = set()
         self.used_stored_replies = False  # in the first pass
@@ -89,6 +79,13 @@ class Testbed:
         self._world_problem: Finding | None = None
         self._files_checked: tuple[FileUse, FileUse] | None = None
         self._started = time.time()
+        self._suite_count = 0  # fixed by the first trial, so that samplers and the verdict agree
+        self._cached_files = (
+            self.stored.suite.files if self.stored and self._runnable else FileUse()
+        )
+        commons.files_read.append(
+            lambda: self.head.files.read | self.base.files.read | self._cached_files.read
+        )
 
     def load_head(self, with_baseline: bool = False) -> Plan:
         """The plan as far as it is known. Raises UserError if the head cannot be gated."""
@@ -96,13 +93,22 @@ class Testbed:
         # A setup command may spend money, so it waits until the head is known to load.
         early = with_baseline and not (settings.serial or settings.baseline_setup)
         both = early and self._runnable and not self.stored
-        self._load([Side.HEAD, Side.BASELINE] if both else [Side.HEAD])
+        self.commons.loading.add(self.inputs.key)
+        try:
+            self._load([Side.HEAD, Side.BASELINE] if both else [Side.HEAD])
+        finally:
+            self.commons.loading.remove(self.inputs.key)
         if self.head.failure:
-            raise UserError(f"Cannot load the suite {path}: {excerpt(self.head.failure)}.")
+            error = (
+                NoSuite if self.head.load_failure and self.head.load_failure.no_suite else UserError
+            )
+            raise error(f"Cannot load the suite {path}: {excerpt(self.head.failure)}.")
         plan = self.plan()
         for part, items in (("cases", plan.head.cases), ("evaluators", plan.head.evaluators)):
             if not items:
                 raise UserError(f"The suite {path} has no {part}. Add some.")
+        if self.commons.suite_count > 1:  # a name may be another suite's
+            return plan
         try:
             check_names(plan.policy, [plan.head])
         except UserError:
@@ -157,10 +163,27 @@ class Testbed:
         pools = [self.pools[side] for side in sides]
         self.runner.load(pools)
         # The change may be the first to name the model function, or to give the suite arguments.
-        if settings.proposed.on_head and self.base.failed_to_load and not self.base.descriptions:
+        if settings.proposed.on_head and self.base.load_failure and not self.base.descriptions:
             self.base.load_again_with(settings.proposed.on_head)
             self.runner.load([self.base])
+        if any(pool.listed for pool in pools) and not self.head.failure:
+            raise SeveralCalls
         self._check_files()
+
+    def calls(self, side: Side) -> list[protocol.RunCall] | None:
+        """The `run` calls of the side's file, or None if it does not load."""
+        pool = self.pools[side]
+        if not (pool.listed or self._loads(side)):
+            with contextlib.suppress(SeveralCalls):
+                self._load([side])
+        if pool.listed:
+            return pool.listed.calls
+        if loads := self._loads(side):
+            return [{"test": "", "index": 0, "name": loads[0].name}]
+        return [] if pool.load_failure and pool.load_failure.no_suite else None
+
+    def close(self) -> None:
+        self.runner.stop(self.pools.values())
 
     def _open(self, sides: Sequence[Side]) -> None:
         """Makes and prepares the checkouts that these sides still lack."""
@@ -171,35 +194,17 @@ class Testbed:
                 pool.checkout = self.worlds.checkout(pool.side)
             except NoCheckout as error:
                 pool.fail(str(error))
-        settings = self.inputs.settings
-        worktrees = [p for p in pools if p.checkout and p.checkout.root != p.checkout.home]
-        commands = dict.fromkeys(Side, settings.prepare)
-        if settings.proposed.base_prepare is not None:
-            commands[Side.BASELINE] = settings.proposed.base_prepare
-        builds = self.base in worktrees and (settings.baseline_setup or commands[Side.BASELINE])
-        build = self.worlds.watch_setup() if builds else None
-        if settings.baseline_setup:
-            self.runner.run_command(worktrees, "--baseline-setup", settings.baseline_setup)
-        for command in filter(None, dict.fromkeys(commands.values())):
-            theirs = [pool for pool in pools if commands[pool.side] == command]
-            self.runner.run_command(theirs, "--prepare", command)
-        if build and not self.base.failure:
-            self._stop_for(build.stale_artefact() or build.overwritten())
-
-    def _files_used(self) -> FileUse:
-        cached = self.stored.suite.files if self.stored and self._runnable else FileUse()
-        return self.head.files | self.base.files | cached
+        self._stop_for(set_up(pools, self.inputs.settings, self.worlds, self.commons))
 
     def _check_files(self) -> None:
         if self._files_checked != (files := (self.head.files, self.base.files)):
             self._files_checked = head, base = files
-            cached = self.stored.suite.files if self.stored and self._runnable else FileUse()
-            self._stop_for(self.worlds.lacking_file(head, base | cached))
+            self._stop_for(self.worlds.lacking_file(head, base | self._cached_files))
 
     def _stop_for(self, problem: Finding | None) -> None:
         if problem and not self._world_problem:
             self._world_problem = problem
-            self.runner.halt("Not run, since the sides cannot be compared")
+            self._account.halted = "Not run, since the sides cannot be compared"
 
     def preload(self, app: Side, results: Results, purpose: Purpose) -> None:
         """Takes over what a shard measured of this app, with one side's evaluators."""
@@ -221,6 +226,7 @@ class Testbed:
         head = steady_suite(self.head)
         runs = inputs.settings.runs_per_case or head.runs_per_case
         head = evolve(head, commit=inputs.commit, created=self._started, runs_per_case=runs)
+        head = evolve(head, path=inputs.file_key, test=inputs.call["test"] if inputs.call else "")
         base = None
         if self.stored:
             base = self.stored.suite
@@ -228,26 +234,30 @@ class Testbed:
             base, commit = steady_suite(self.base), inputs.source.baseline.commit
             base = evolve(base, commit=commit, created=self._started, runs_per_case=runs)
         return Plan(
-            inputs.suite_path,
+            inputs.key,
             as_used(head, self.pools),
             base and as_used(base, self.pools),
-            inputs.policy,
+            inputs.policy_for(base.name if base else "", head.name),
             BaselineKind.CACHED if self._any_cached else inputs.source.baseline.kind,
             self.worlds.edits,
             self._former,
             self._redrawn,
             frozenset(self.uncrossable),
             self.used_stored_replies,
+            self._suite_count or self.commons.suite_count,
         )
 
     def sample(self, sampler: Sampler) -> None:
+        # What the other suites read decides whether stored replies may be used.
+        while self.commons.loading and not self._suite_count:
+            self.runner.wait()
+        self._suite_count = self._suite_count or self.commons.suite_count
         for requests in sampler:
             first = requests[0]
             title = "Grading" if first.regrade else _TITLES.get(first.purpose, "Running")
             self._open(sorted({request.worker_side for request in requests}))
-            with self._progress(
-                "Retrying errors" if first.retry else title, len(requests)
-            ) as advance:
+            title = "Retrying errors" if first.retry else title
+            with self.commons.progress(self._among_others(title), len(requests)) as advance:
                 for trial in self.runner.run(requests):
                     self.log.append(trial)
                     self._check_files()
@@ -257,10 +267,13 @@ class Testbed:
         self._open([side])
         return self.runner.scan(self.pools[side], scan)
 
+    def _among_others(self, label: str) -> str:
+        return f"{self.inputs.key} · {label}" if self.commons.suite_count > 1 else label
+
     def _show(self, side: Side, request: TrialRequest | None, text: str) -> None:
         if text.strip():
             self.learn_secrets()
-            say(printed_lines(side, request, text))
+            say(printed_lines(self._among_others(side), request, text))
 
     def learn_secrets(self) -> None:
         """The suite may have read a `.env` file that is not beside it."""

@@ -3,6 +3,7 @@
 import contextlib
 import shutil
 import tempfile
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
@@ -10,7 +11,6 @@ from multivon_report.core.analysis.plan import Edits
 from multivon_report.core.dependencies.errors import DependencyError
 from multivon_report.core.dependencies.pins import PinChange, changed_pins
 from multivon_report.core.git.repository import GitError, Repo
-from multivon_report.core.git.worktree import worktree
 from multivon_report.core.model.findings import Finding
 from multivon_report.core.model.report import PackageChange
 from multivon_report.core.model.suite import FileUse, Side
@@ -29,8 +29,10 @@ class NoCheckout(Exception):
 class Worlds:
     """Makes each side's Checkout, and notices where one lacks what the other has."""
 
-    def __init__(self, inputs: Inputs, cleanup: contextlib.ExitStack) -> None:
-        self._inputs, self._cleanup = inputs, cleanup
+    def __init__(
+        self, inputs: Inputs, cleanup: contextlib.ExitStack, worktree: Callable[[str], Path]
+    ) -> None:
+        self._inputs, self._cleanup, self._worktree = inputs, cleanup, worktree
         settings = inputs.settings
         self._home = settings.home or inputs.root
         self._project = self._home / settings.project.relative_to(inputs.root)
@@ -71,11 +73,8 @@ class Worlds:
         root, commit, suite = inputs.root, inputs.commit, inputs.suite_path
         try:
             if side is Side.BASELINE:
-                assert inputs.repo
                 commit, suite = inputs.source.baseline.commit, inputs.source.suite
-                root = self._cleanup.enter_context(
-                    worktree(inputs.repo, commit, inputs.env_folders)
-                )
+                root = self._worktree(commit)
             changed = []
             if root != self._home:
                 changed = (

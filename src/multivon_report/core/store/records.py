@@ -78,6 +78,8 @@ class SuiteRecord:
     created: float | None = None
     files: FileUse = field(factory=FileUse)
     fail_threshold: float | None = None
+    path: str = ""
+    test: str = ""
 
 
 def results_from_record(record: SuiteRecord, side: Side) -> Results:
@@ -106,6 +108,8 @@ def results_from_record(record: SuiteRecord, side: Side) -> Results:
         record.created,
         record.files,
         fail_threshold=record.fail_threshold,
+        path=record.path,
+        test=record.test,
     )
     ids = suite.evaluator_ids
     if len(set(ids)) < len(ids) or suite.commit.strip("0123456789abcdef"):

@@ -15,10 +15,12 @@ MAX_REPORT_BYTES = 64 * MIB
 
 
 def report_json(report: Report) -> str:
+    return json.dumps(to_data(_without_runs(report)), ensure_ascii=False, allow_nan=False) + "\n"
+
+
+def _without_runs(report: Report) -> Report:
     cases = tuple(evolve(case, runs=()) if case.runs else case for case in report.cases)
-    return (
-        json.dumps(to_data(evolve(report, cases=cases)), ensure_ascii=False, allow_nan=False) + "\n"
-    )
+    return evolve(report, cases=cases, suites=tuple(map(_without_runs, report.suites)))
 
 
 def read_report(path: Path) -> Report:

@@ -28,6 +28,7 @@ from multivon_report.core.store.records import SuiteRecord, results_from_record,
 MAX_RUN_BYTES = 1024 * MIB
 SECTION = "multivon_report"
 FORMAT = 2
+_SEVERAL = "multivon_report_suites"
 # What the old action and the engine's bootstrap answer when no model is wired up.
 _PLACEHOLDERS = ("[no model_fn configured", "[stub model")
 
@@ -61,9 +62,17 @@ def results_data(results: Results) -> Data:
             "evaluators": to_data(suite.evaluators),
             "files": to_data(suite.files),
             "fail_threshold": suite.fail_threshold,
+            "path": suite.path,
+            "test": suite.test,
         },
         "cases": [_case_data(*row, ids) for row in zip(suite.cases, by_case, overall, strict=True)],
     }
+
+
+def saved_text(runs: Sequence[Results]) -> str:
+    """Several suites are a list of saved runs."""
+    texts = [to_text(results_data(results)) for results in runs]
+    return texts[0] if len(texts) == 1 else f'{{"{_SEVERAL}":[\n{",".join(texts)}]}}\n'
 
 
 def to_text(data: Data) -> str:
@@ -156,6 +165,14 @@ def _trials_data(trials: Sequence[Trial], ids: Sequence[EvaluatorId]) -> list[Da
 def parse_results(raw: bytes, name: str, side: Side) -> Results:
     """Reads our own files, and the engine's from any release, as the results of `side`."""
     return results_from_data(parse_json(raw, name, object_hook=drop_evidence), name, side)
+
+
+def parse_saved(raw: bytes, name: str, side: Side) -> list[Results]:
+    """The same for a file that may hold several suites."""
+    data = parse_json(raw, name, object_hook=drop_evidence)
+    several = data.get(_SEVERAL) if isinstance(data, dict) else None
+    parts = several if several and isinstance(several, list) else [data]
+    return [results_from_data(part, name, side) for part in parts]
 
 
 def results_from_data(data: Any, name: str, side: Side) -> Results:

@@ -40,22 +40,31 @@ class ShardFile:
     parts: Sequence[tuple[Side, Results]]
 
 
-def write_shard(path: Path, head: Results, shard: ShardFile) -> None:
-    """`head` makes the file a saved run like any other."""
-    parts = [[app, part.suite.side, results_data(part)] for app, part in shard.parts]
-    section = {"label": to_data(shard.label), "parts": parts}
-    write_whole(path, to_text(results_data(head) | {_SECTION: section}))
+def write_shard(path: Path, suites: Sequence[tuple[Results, ShardFile]]) -> None:
+    """The first suite's head makes the file a saved run like any other."""
+    section = [
+        {
+            "label": to_data(shard.label),
+            "parts": [[app, part.suite.side, results_data(part)] for app, part in shard.parts],
+        }
+        for _, shard in suites
+    ]
+    write_whole(path, to_text(results_data(suites[0][0]) | {_SECTION: section}))
 
 
-def read_shard(path: Path) -> ShardFile | None:
-    """None for JSON that is not a shard."""
+def read_shard(path: Path) -> list[ShardFile] | None:
+    """One for each suite, or None for JSON that is not a shard."""
     name = f"The shard {path.name}"
     data = parse_json(read_bytes(path, "shard", MAX_RUN_BYTES), name)
-    section = data.get(_SECTION) if isinstance(data, dict) else None
-    if not isinstance(section, dict):
+    if not (isinstance(data, dict) and _SECTION in data):
         return None
-    # A shard from 0.1.0 is of another job in any case, since its cases have other keys.
-    parts = from_data(section.get("parts", []), list[tuple[Side, Side, Any]], name)
+    # A shard from 0.1.0 has no list. It is of another job, since its cases have other keys.
+    suites = data[_SECTION] if isinstance(data[_SECTION], list) else []
+    return [_shard(section, name) for section in from_data(suites, list[dict[str, Any]], name)]
+
+
+def _shard(section: dict[str, Any], name: str) -> ShardFile:
+    parts = from_data(section.get("parts"), list[tuple[Side, Side, Any]], name)
     return ShardFile(
         from_data(section.get("label"), ShardLabel, name),
         [(app, results_from_data(part, name, grader)) for app, grader, part in parts],

@@ -26,11 +26,12 @@ def main() -> None:
         run_command(channel, load.command)
     watch = Watch(tree)
 
-    def fail(reason: str) -> None:
+    def report(outcome: protocol.LoadFailed | protocol.Listed) -> None:
         channel.send(protocol.Secrets(dict(os.environ)))
         if files := watch.news():
             channel.send(files)
-        channel.send(protocol.LoadFailed(reason))
+        watch.remove_empty_folders()
+        channel.send(outcome)
 
     try:
         tree.take_over_imports()
@@ -38,16 +39,27 @@ def main() -> None:
         if load.seed:
             random.seed(load.seed)
         # The engine comes after the path is right, since a project may carry its own copy.
-        from .loading import Refusal, load_suite
+        from .loading import Loader, NoSuite
+        from .passing import Refusal
+        from .pytest_suites import holds_tests, run_tests
         from .server import Server
 
         server = Server(channel, load, tree, watch)
         try:
-            load_suite(load.suite, load.args, load.model, server.serve)
+            loader, skipped = Loader(load, tree, server.serve), []
+            loader.intercept()
+            if holds_tests(loader):
+                skipped = run_tests(loader, load)
+            else:
+                loader.run_script()
+            if load.call and not loader.served:
+                raise Refusal("its `run` calls differ from one load to the next")
+            if not loader.served:
+                report(protocol.Listed(loader.found, skipped))
         except Refusal as refusal:
-            fail(str(refusal))
+            report(protocol.LoadFailed(str(refusal), no_suite=isinstance(refusal, NoSuite)))
     except BaseException as error:
-        fail(_describe(error, tree))
+        report(protocol.LoadFailed(_describe(error, tree)))
     watch.remove_empty_folders()
     channel.send(protocol.Finished())
 

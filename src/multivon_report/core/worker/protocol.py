@@ -14,6 +14,7 @@ Role = Literal["setup", "model", "judge"]
 # Whom a request goes to: a public provider, another host, or one that the side may have started.
 Server = Literal["public", "private", "own"]
 WITHHELD = "[withheld: did not pass a PII evaluator]"
+MOST_SUITES = 200  # in one job
 ANY_FILE = "*"  # what the app or an evaluator may have read, if it started a program
 
 
@@ -44,6 +45,14 @@ class EvaluatorData(TypedDict):
 GradeData = tuple[int, str, float, str, bool, float | None]
 
 
+class RunCall(TypedDict):
+    """One of a file's `run` calls."""
+
+    test: str  # pytest's name for the test that makes it, if any does
+    index: int  # among the file's or that test's calls
+    name: str  # of its suite
+
+
 class OutputData(TypedDict):
     text: str
     trace: str  # packed, and opened only by a worker
@@ -55,7 +64,7 @@ class OutputData(TypedDict):
 
 @dataclass
 class Load:
-    """Always the first message. The worker answers with Described or LoadFailed."""
+    """Always the first message. The worker answers with Described, Listed or LoadFailed."""
 
     root: str
     home: str
@@ -70,6 +79,7 @@ class Load:
     seed: str = ""  # for `random` while the suite loads, so that all shards draw the same cases
     replay: bool = True
     own_servers: bool = False  # a command of this side's has run, and may have started one
+    call: RunCall | None = None  # the one to serve, if the file has listed its calls
     verbose: bool = False  # send what is printed during a trial as Printed
     command: str = ""  # run this in a shell and exit with its status, instead of loading
 
@@ -149,14 +159,22 @@ class Described:
     lanes: int  # calls of the model function at a time
     recorded: bool  # outputs come with the suite (run_on_cases), so a new run needs a new load
     traced: bool
-    run_calls: int
     fail_threshold: float | None = None
     workers: int = 1  # calls at a time that the suite allows, over all of a side's processes
 
 
 @dataclass
+class Listed:
+    """In place of Described, from a file of tests or of several `run` calls."""
+
+    calls: list[RunCall]
+    skipped: list[str]  # the tests that pytest skipped, and why
+
+
+@dataclass
 class LoadFailed:
     error: str
+    no_suite: bool = False  # the file runs, and holds no suite with a model
 
 
 @dataclass
@@ -334,7 +352,15 @@ ToWorker = Task | Answer
 Question = Acquire | Release | Claim
 AboutTraffic = Question | Cancel | Offer | Forget | Keyless | Unobserved
 AboutSuite = (
-    Described | LoadFailed | Prepared | FilesUsed | Listening | Secrets | Scanned | Finished
+    Described
+    | Listed
+    | LoadFailed
+    | Prepared
+    | FilesUsed
+    | Listening
+    | Secrets
+    | Scanned
+    | Finished
 )
 FromWorker = AboutSuite | Started | Answered | Graded | Printed | AboutTraffic
 

@@ -56,7 +56,7 @@ class Server:
         workers = self._load.workers or loaded.workers or _DEFAULT_WORKERS
         try:
             with self._watch.paused():
-                described = describe_suite(loaded, self._tree, self._load.suite, workers)
+                described = describe_suite(loaded, self._tree, workers)
             trials = TrialMaker(
                 self._channel,
                 self._watch,

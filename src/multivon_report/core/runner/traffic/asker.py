@@ -16,3 +16,4 @@ class Asker(NamedTuple):
     trial: int | None = None
     confirming: bool = False
     anew: bool = False  # it must not get a reply that an earlier job bought
+    suite: str = ""

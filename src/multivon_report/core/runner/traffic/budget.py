@@ -10,10 +10,10 @@ UNOBSERVED = "(not observed)"  # in place of a model's name
 
 
 class Budget:
-    """The job's bill. With a cap, `stop` says why no further request may be made."""
+    """A job's bill, or one suite's part of it. With a cap, `stop` says why it may not grow."""
 
-    def __init__(self, cap: float | None = None) -> None:
-        self._cap = cap
+    def __init__(self, cap: float | None = None, whole: "Budget | None" = None) -> None:
+        self._cap, self._whole = cap, whole
         self._lines: dict[tuple[str, str, str, bool], tuple[int, float]] = {}
         self._known_usd = 0.0
         self.shared_calls = self.replayed_calls = self.stored_calls = 0
@@ -32,6 +32,8 @@ class Budget:
         calls, usd = self._lines.get(key, (0, 0.0))
         self._lines[key] = (calls + line.calls, usd + (line.usd or 0.0))
         self._known_usd += line.usd or 0.0
+        if self._whole:
+            self._whole.record(line)
 
     def record_reuse(self, by_judge: bool, usd: float | None) -> None:
         self.shared_calls += by_judge

@@ -8,6 +8,7 @@ from multivon_report.core.model.report import SpendLine
 from multivon_report.core.model.settings import Price
 from multivon_report.core.model.suite import Side
 from multivon_report.core.model.trial import Usage
+from multivon_report.core.runner.traffic.account import Account
 from multivon_report.core.runner.traffic.asker import Asker, Peer
 from multivon_report.core.runner.traffic.budget import UNOBSERVED, Budget
 from multivon_report.core.runner.traffic.prices import price_call
@@ -32,24 +33,19 @@ class Traffic:
         timeout: float = math.inf,
     ) -> None:
         self.budget, self._prices, self._clock = budget, prices, clock
-        self.halted = ""
+        self.accounts: dict[str, Account] = defaultdict(lambda: Account(Budget(whole=budget)))
         self._slots = Slots(max_requests)
-        self._replies = SharedReplies(budget, keeping)
+        self._replies = SharedReplies(lambda asker: self.accounts[asker.suite].bill, keeping)
         self._timeout = timeout
-        self._health: dict[tuple[Side, str, str], Health] = defaultdict(Health)
         self._unanswered_since: dict[tuple[Peer, int | None], float] = {}
-        self._judge_outages: dict[Side, str] = {}
 
-    def try_again(self) -> None:
-        """Gives the models that once worked another chance."""
-        self._judge_outages.clear()
-        for health in self._health.values():
-            health.try_again()
-
-    def stop_reason(self, side: Side) -> str:
+    def stop_reason(self, suite: str, side: Side) -> str:
         """Why this side should start no more trials."""
+        account = self.accounts[suite]
         return (
-            _OVER_BUDGET if self.budget.stop else self.halted or self._judge_outages.get(side, "")
+            _OVER_BUDGET
+            if self.budget.stop
+            else account.halted or account.judge_outages.get(side, "")
         )
 
     def handle(self, asker: Asker, message: protocol.AboutTraffic) -> None:
@@ -70,7 +66,7 @@ class Traffic:
             case protocol.Forget():
                 self._replies.forget(message.keys)
             case protocol.Keyless():
-                self._judge_outages[asker.side] = message.failure
+                self.accounts[asker.suite].judge_outages[asker.side] = message.failure
             case protocol.Unobserved():
                 self._record(asker, message.role, UNOBSERVED, None)
                 self.budget.note_unpriced(message.role, None)
@@ -101,19 +97,21 @@ class Traffic:
         self._replies.drop(worker)
 
     def _health_of(self, call: Call) -> Health:
-        return self._health[call.asker.side, call.request.host, call.request.model]
+        return self.accounts[call.asker.suite].health[
+            call.asker.side, call.request.host, call.request.model
+        ]
 
     def _refusal(self, call: Call) -> str:
         down = self._health_of(call).down
         # A model may have a fallback, but without its judge a trial is money wasted.
         if down and call.request.role == "judge":
-            self._judge_outages[call.asker.side] = down
+            self.accounts[call.asker.suite].judge_outages[call.asker.side] = down
         return down if self.budget.allows_request() else _OVER_BUDGET
 
     def _settle(self, call: Call, result: protocol.Release) -> Usage:
         request, status, now = call.request, result.status, self._clock()
         throttle, health = self._slots.throttles[request.host], self._health_of(call)
-        self.budget.seconds[request.role] += now - call.granted_at
+        self.accounts[call.asker.suite].bill.seconds[request.role] += now - call.granted_at
         if result.failure:
             health.failed(status, result.failure, now)
         else:
@@ -145,4 +143,4 @@ class Traffic:
 
     def _record(self, asker: Asker, role: str, model: str, usd: float | None) -> None:
         purpose = "confirmation" if asker.confirming else role
-        self.budget.record(SpendLine(asker.side.value, purpose, model, 1, usd))
+        self.accounts[asker.suite].bill.record(SpendLine(asker.side.value, purpose, model, 1, usd))

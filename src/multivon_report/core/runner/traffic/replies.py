@@ -25,8 +25,8 @@ class Keeping(NamedTuple):
 class SharedReplies:
     """The first to claim a key makes the request. The others wait for its offer."""
 
-    def __init__(self, budget: Budget, keeping: Keeping | None = None) -> None:
-        self._budget, self._keeping = budget, keeping
+    def __init__(self, bill_of: Callable[[Asker], Budget], keeping: Keeping | None = None) -> None:
+        self._bill_of, self._keeping = bill_of, keeping
         self._replies: dict[str, Offer] = {}
         self._oldest_first: deque[tuple[str, int]] = deque()  # keys and sizes
         self._size = 0
@@ -34,7 +34,7 @@ class SharedReplies:
 
     def claim(self, asker: Asker, claim: Claim) -> None:
         if offer := self._replies.get(claim.key) or self._stored(asker, claim):
-            self._budget.record_reuse(claim.role == "judge", offer.usd)
+            self._bill_of(asker).record_reuse(claim.role == "judge", offer.usd)
             asker.worker.send(Shared(claim.id, offer.reply, offer.usd))
             return
         line = self._claims.setdefault(claim.key, [])
@@ -48,7 +48,7 @@ class SharedReplies:
             self._remember(offer)
             if line and (store := self._store_for(*line[0])):
                 store.put(offer.key, offer.reply, offer.usd)
-                self._budget.kept_calls += 1
+                self._bill_of(line[0][0]).kept_calls += 1
         for asker, claim in line[1:]:
             self.claim(asker, claim)
 
@@ -63,7 +63,7 @@ class SharedReplies:
         store = wanted and claim.key not in self._claims and self._store_for(asker, claim)
         if not (store and (found := store.get(claim.key))):
             return None
-        self._budget.stored_calls += 1
+        self._bill_of(asker).stored_calls += 1
         self._remember(offer := Offer(claim.key, *found))
         return offer
 
