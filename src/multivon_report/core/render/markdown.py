@@ -63,7 +63,7 @@ def _one(report: Report, room: int | None) -> list[str]:
 def _several(report: Report, room: int | None) -> list[str]:
     """A line for each suite, then each one's report. Those that need attention come first."""
     rows = [
-        (name, file, f"{_VERDICT_ICONS[suite.verdict]} {verdict}", *figures)
+        (name, file, f"{_VERDICT_ICONS[suite.verdict]} `{verdict}`", *figures)
         for suite, (name, file, verdict, *figures) in zip(
             report.suites, words.suite_rows(report), strict=True
         )
