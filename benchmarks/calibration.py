@@ -60,6 +60,7 @@ class Scenario(NamedTuple):
     changed: int = 0  # the evaluator
     saved: bool = False  # the baseline cannot run again
     crashes: float = 0.0  # the share of runs that crash, and that meet an outage, on each side
+    suites: int = 1  # in the job
 
 
 def synthetic(
@@ -132,6 +133,7 @@ def one_job(scenario: Scenario, runs: int, seed: str) -> Tally:
     base, head = scenario.world(rng)
     chances = {Side.BASELINE: base, Side.HEAD: head}
     plan, log, calls = plan_of(len(head), len(head[0]), runs, scenario.saved), TrialLog(), 0
+    plan = evolve(plan, suite_count=scenario.suites) if scenario.suites > 1 else plan
 
     def draw(request: TrialRequest) -> Trial:
         """The app takes one call, and so does each evaluator."""
@@ -215,6 +217,7 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=2000)
     parser.add_argument("--runs-per-case", type=int, default=RUNS)
     parser.add_argument("--only", default="", help="a pattern that a scenario's name must hold")
+    parser.add_argument("--suites", type=int, default=1, help="in the job; figures are of one")
     parser.add_argument("--data", type=Path)
     parser.add_argument("--seed", default="held out")
     options = parser.parse_args()
@@ -227,7 +230,13 @@ def main() -> None:
         for label, scenario in scenarios(options.data).items():
             if re.search(options.only, label):
                 seed = f"{options.seed} {label}"
-                tally = simulate(scenario, options.jobs, seed, options.runs_per_case, mapper)
+                tally = simulate(
+                    scenario._replace(suites=options.suites),
+                    options.jobs,
+                    seed,
+                    options.runs_per_case,
+                    mapper,
+                )
                 cells = " | ".join(f"{share:.2%}" for share in tally)
                 print(f"| {label} | {cells} |", flush=True)
 

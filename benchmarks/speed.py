@@ -241,7 +241,27 @@ def estimate(bench: Bench) -> Iterator[str]:
         )
 
 
-SCENARIOS = {s.__name__: s for s in (stable, varied, large, others, audit, estimate)}
+def several(bench: Bench) -> Iterator[str]:
+    def suites(count: int, cases: int) -> tuple[Project, list[str]]:
+        text = workloads.judged(cases, "for_rag", "openai", "sync")["eval.py"]
+        text = text.replace("EvalSuite.for_rag()", "EvalSuite('s').add_evaluator(Relevance())")
+        text = text.replace("configure\n", "configure, Relevance\n")
+        files = {f"evals/s{n}.py": text.replace("Topic ", f"Topic {n}.") for n in range(count)}
+        notes = {f"Topic {n}.0?": " Briefly." for n in range(count)}
+        project = bench.project({**files, "notes.json": "{}"}, {"notes.json": json.dumps(notes)})
+        return project, list(files)
+
+    project, names = suites(5, 50)
+    for latency in (1.0, LATENCY):
+        bench.llm.latency = latency
+        in_a_row = _together([bench.ours(project, "--no-cache", "--suite", name) for name in names])
+        label = f"Five suites at {latency:g} s a call, against five of our jobs"
+        yield row(label, bench.ours(project, "--no-cache"), in_a_row)
+    project, _ = suites(50, 5)
+    yield row("Fifty suites of 5 cases", bench.ours(project, "--no-cache"))
+
+
+SCENARIOS = {s.__name__: s for s in (stable, varied, large, others, audit, estimate, several)}
 
 
 def main() -> None:

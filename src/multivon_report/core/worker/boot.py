@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import random
 import sys
@@ -13,8 +14,12 @@ from .children import pass_on
 from .paths import Tree
 from .watch import Watch
 
+# With Python's 700, importing an SDK spends a fifth of its time looking for garbage.
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+
 
 def main() -> None:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     channel = Channel.on_standard_streams()
     load = channel.tasks.get()
     assert isinstance(load, protocol.Load)
