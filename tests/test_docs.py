@@ -96,6 +96,5 @@ def test_links_within_the_project_lead_somewhere():
         target = page.parent / name if name else page
         assert target.exists(), link
         if anchor:
-            assert f"# {anchor.replace('-', ' ')}\n" in target.read_text().lower().replace(
-                ",", ""
-            ), link
+            headings = re.sub("[,`]", "", target.read_text().lower())
+            assert f"# {anchor.replace('-', ' ')}\n" in headings, link

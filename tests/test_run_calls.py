@@ -195,7 +195,8 @@ def test_a_call_that_cannot_be_reached_safely_is_refused_by_its_line(load, sourc
 def test_a_test_that_fails_or_is_skipped_before_its_suite_is_not_passed_over(load):
     good = "import pytest\ndef test_a(): a.run(model)\n"
     assert (
-        "KeyError: 1 (at suite.py:12)" in load(good + "def test_b(): {}[1]; b.run(model)").failure
+        "KeyError: 1 (at suite.py:12)"
+        in load(good + "def test_b(): {}[1]; b.run(model)").listed.error
     )
     skipped = load(good + "def test_b(): pytest.skip('no key'); b.run(model)")
     assert skipped.listed.skipped == ["test_b: no key"]

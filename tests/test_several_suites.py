@@ -96,6 +96,13 @@ def test_the_calls_of_a_file_pair_by_name_and_none_can_be_dropped(project):
     ]
 
 
+def test_a_call_that_cannot_be_set_up_hides_no_earlier_one(project):
+    project.start(IN_ONE_FILE).write(apps.faults("crash", 4)).edit(
+        "eval.py", "PIIEvaluator()", "Absent()"
+    )
+    assert verdicts(project.run()) == [("quality", "NEEDS_REWORK"), ("eval.py", "INCONCLUSIVE")]
+
+
 def test_a_rule_may_name_a_suite_and_a_new_name_escapes_none(project):
     policy = """gates:
       - {rule: regression, suite: quality, on_fail: NEEDS_REWORK}

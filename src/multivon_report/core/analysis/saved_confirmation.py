@@ -32,6 +32,7 @@ def against_saved(alarm: Alarm, grounds: Grounds, log: TrialLog) -> Confirmation
     if (so_far := without_reruns(alarm, grounds)) is not Confirmation.UNCONFIRMED:
         return so_far
     share = _BROKEN_IF_NEVER_BEFORE if _any_fall_raises(alarm) else _BROKEN
+    share = 1 - (1 - share) / grounds.strictness
     for runs, hopeless in _LOOKS:
         fresh = [fresh_runs(witness, log, runs).head for witness in grounds.witnesses]
         if any(len(trials) < runs for trials in fresh):

@@ -13,7 +13,7 @@ from multivon_report.core.model.report import (
     Status,
     Verdict,
 )
-from multivon_report.core.render import words
+from multivon_report.core.render import tables, words
 from multivon_report.core.render.words import count, quote
 from multivon_report.core.store.codec import to_data
 
@@ -32,7 +32,7 @@ def flattened(report: Report) -> Report:
     """An audit of several suites reads like that of one, with each evaluator under its suite."""
     if not report.suites:
         return report
-    titled = list(zip(words.suite_titles(report.suites), report.suites, strict=True))
+    titled = list(zip(tables.suite_titles(report.suites), report.suites, strict=True))
     rows = (
         evolve(r, name=f"{title}: {r.name}") for title, suite in titled for r in suite.evaluators
     )
@@ -153,5 +153,5 @@ def _drop_line(row: EvaluatorRow) -> str:
 
 
 def _score_line(row: EvaluatorRow) -> str:
-    name, after, before, change, _ = words.score_cells(row)
+    name, after, before, change, _ = tables.score_cells(row)
     return f"{name}: {before} → {after}, {change}"

@@ -5,7 +5,7 @@ import hashlib
 from importlib.resources import files
 
 from multivon_report.core.model.report import Report
-from multivon_report.core.render import words
+from multivon_report.core.render import summary, tables, words
 from multivon_report.core.render.escaping import printable
 from multivon_report.core.store.codec import to_data
 
@@ -29,7 +29,7 @@ def _data_of(report: Report) -> object:
     return {
         "cases": to_data(report.cases),
         "requests": to_data(report.changed_requests),
-        "scored": [row.name for row in report.evaluators if words.has_own_score(row)],
+        "scored": [row.name for row in report.evaluators if tables.has_own_score(row)],
         "timed": any(amount.name == "latency" for amount in report.amounts),
     }
 
@@ -44,6 +44,8 @@ def render_html(report: Report) -> str:
     page = environment.from_string(_asset("page.html")).render(
         report=report,
         words=words,
+        tables=tables,
+        summary=summary,
         data_of=_data_of,
         reach_of=_reach_of,
         style=_asset("page.css"),

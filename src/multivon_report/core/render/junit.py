@@ -4,7 +4,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from multivon_report.core.model.report import CaseChange, CaseRow, Report, Status, Verdict
 from multivon_report.core.model.text import numbered, shorten
-from multivon_report.core.render import words
+from multivon_report.core.render import tables, words
 from multivon_report.core.render.escaping import printable
 
 _GATE_RESULTS = {Verdict.PASS: "", Verdict.INCONCLUSIVE: "error"}
@@ -12,7 +12,7 @@ _GATE_RESULTS = {Verdict.PASS: "", Verdict.INCONCLUSIVE: "error"}
 
 def render_junit(report: Report) -> str:
     root = Element("testsuites")
-    for title, suite in zip(words.suite_titles(report.parts), report.parts, strict=True):
+    for title, suite in zip(tables.suite_titles(report.parts), report.parts, strict=True):
         _add_suite(root, title, suite)
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
@@ -40,9 +40,9 @@ def _add_suite(root: Element, title: str, report: Report) -> None:
         result = {Status.REGRESSION: "failure", Status.NOT_COMPARABLE: "skipped"}.get(
             row.status, ""
         )
-        add("evaluators", row.name, result, " · ".join(words.table_cells(row)))
-    for name, *cells in words.amount_rows(report):
-        figures = zip(words.AMOUNT_HEADINGS[1:], cells, strict=True)
+        add("evaluators", row.name, result, " · ".join(tables.table_cells(row)))
+    for name, *cells in tables.amount_rows(report):
+        figures = zip(tables.AMOUNT_HEADINGS[1:], cells, strict=True)
         value = printable(" · ".join(f"{heading} {cell}" for heading, cell in figures))
         SubElement(properties, "property", name=printable(name), value=value)
     # GitLab drops a test whose name repeats.

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from multivon_report.core.model.report import CaseChange, CaseRow, Report, Status, Verdict
 from multivon_report.core.model.text import abridge, shorten
-from multivon_report.core.render import words
+from multivon_report.core.render import summary, tables, words
 from multivon_report.core.render.cases import by_evidence, worse_cases
 from multivon_report.core.render.escaping import markdown_block, markdown_sentence, printable
 
@@ -31,7 +31,7 @@ def render_markdown(report: Report, limit: int | None = None, rest: str = "") ->
         f"## multivon-report — {_VERDICT_ICONS[report.verdict]} {report.verdict}",
         markdown_sentence(abridge(report.reason, min(2000, (limit or 20_000) // 10))),
     ]
-    step = words.next_step(report)
+    step = summary.next_step(report)
     ending = [f"**Next:** {markdown_sentence(shorten(step, 1500))}" if step else ""]
     if report.reproduce and report.verdict is not Verdict.PASS:
         ending.append(markdown_block(report.reproduce, "sh"))
@@ -65,25 +65,25 @@ def _several(report: Report, room: int | None) -> list[str]:
     rows = [
         (name, file, f"{_VERDICT_ICONS[suite.verdict]} `{verdict}`", *figures)
         for suite, (name, file, verdict, *figures) in zip(
-            report.suites, words.suite_rows(report), strict=True
+            report.suites, tables.suite_rows(report), strict=True
         )
     ]
-    warnings = _bullets(f"⚠️ {line}" for line in words.warnings(report))
-    blocks = _fitting([_table(words.SUITE_HEADINGS, rows), _header_line(report), warnings], room)
+    warnings = _bullets(f"⚠️ {line}" for line in summary.warnings(report))
+    blocks = _fitting([_table(tables.SUITE_HEADINGS, rows), _header_line(report), warnings], room)
     suites = sorted(
-        zip(words.suite_titles(report.suites), report.suites, strict=True),
-        key=lambda pair: (-pair[1].verdict.severity, not words.needs_attention(pair[1])),
+        zip(tables.suite_titles(report.suites), report.suites, strict=True),
+        key=lambda pair: (-pair[1].verdict.severity, not tables.needs_attention(pair[1])),
     )
     for position, (title, suite) in enumerate(suites):
-        urgent = words.needs_attention(suite)
+        urgent = tables.needs_attention(suite)
         name = html.escape(" ".join(printable(shorten(title, 80)).split()))
-        summary = f"<summary>{_VERDICT_ICONS[suite.verdict]} <code>{name}</code></summary>"
-        start = f"<details{' open' * urgent}>{summary}"
+        heading = f"<summary>{_VERDICT_ICONS[suite.verdict]} <code>{name}</code></summary>"
+        start = f"<details{' open' * urgent}>{heading}"
         reason = markdown_sentence(abridge(suite.reason, 1000))
         share = left = None
         if room is not None:
             left = room - _size(_join(blocks)) - 2
-            sharers = sum(words.needs_attention(s) == urgent for _, s in suites[position:])
+            sharers = sum(tables.needs_attention(s) == urgent for _, s in suites[position:])
             share = left // sharers - _size(_join([start, reason, "</details>"])) - 2
         details = _one(suite, share) if suite.case_count else []
         blocks += _fitting([_join([start, reason, *details, "</details>"]).rstrip()], left)
@@ -91,7 +91,7 @@ def _several(report: Report, room: int | None) -> list[str]:
 
 
 def _header_line(report: Report) -> str:
-    figures = words.headline_figures(report)
+    figures = summary.headline_figures(report)
     return " · ".join(f"{name} **{markdown_sentence(value)}**" for name, value in figures)
 
 
@@ -115,21 +115,23 @@ def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 def _summary(report: Report) -> list[str]:
     rows = []
     for row in report.evaluators:
-        *cells, verdict = words.table_cells(row)
+        *cells, verdict = tables.table_cells(row)
         rows.append([*cells, _STATUS_ICONS.get(row.status, "") + verdict])
     commit = f" at `{report.commit[:10]}`" if report.commit else ""
     commit += " with edits" if report.dirty else ""
     source = f"{words.quote(report.suite)}{commit} · {words.baseline(report.baseline)}"
     return [
         _header_line(report),
-        _table(words.TABLE_HEADINGS, rows) if rows else "",
-        _table(words.AMOUNT_HEADINGS, amounts) if (amounts := words.amount_rows(report)) else "",
-        _bullets([*words.further_findings(report), *(f"⚠️ {w}" for w in words.warnings(report))]),
-        f"**Rules:** {markdown_sentence(words.rules_fired(report))}" if report.rules else "",
+        _table(tables.TABLE_HEADINGS, rows) if rows else "",
+        _table(tables.AMOUNT_HEADINGS, amounts) if (amounts := tables.amount_rows(report)) else "",
+        _bullets(
+            [*summary.further_findings(report), *(f"⚠️ {w}" for w in summary.warnings(report))]
+        ),
+        f"**Rules:** {markdown_sentence(summary.rules_fired(report))}" if report.rules else "",
         ""
         if report.lock_drift is None
-        else f"🔒 **Lock:** {markdown_sentence(words.lock(report))}",
-        markdown_sentence(f"{source}. {words.reuse(report)}"),
+        else f"🔒 **Lock:** {markdown_sentence(summary.lock(report))}",
+        markdown_sentence(f"{source}. {summary.reuse(report)}"),
     ]
 
 
@@ -155,7 +157,7 @@ def _folds(report: Report, listed: int) -> list[str]:
                 block
                 for change in report.changed_requests[:listed]
                 for block in (
-                    markdown_sentence(words.request_change(change)),
+                    markdown_sentence(summary.request_change(change)),
                     markdown_block(change.diff, "diff") if change.diff else "",
                 )
             ],
@@ -181,7 +183,7 @@ def _folds(report: Report, listed: int) -> list[str]:
         _fold("Spend", _spend(report)),
         _fold(
             "What this suite can detect",
-            [markdown_sentence(words.sensitivity(report)) if report.detectable_drop_pp else ""],
+            [markdown_sentence(summary.sensitivity(report)) if report.detectable_drop_pp else ""],
         ),
     ]
 

@@ -16,7 +16,7 @@ from multivon_report.core.model.report import (
     Verdict,
 )
 from multivon_report.core.model.text import abridge
-from multivon_report.core.render import words
+from multivon_report.core.render import summary, tables, words
 from multivon_report.core.render.cases import by_evidence, worse_cases
 from multivon_report.core.render.escaping import log_text
 
@@ -59,7 +59,7 @@ def _parts(report: Report) -> Iterator[RenderableType]:
     yield from _several(report) if report.suites else _one(report)
     if report.verdict is not Verdict.PASS:
         yield Text.assemble(
-            ("\nNext: ", "bold"), plain(words.next_step(report, with_command=False))
+            ("\nNext: ", "bold"), plain(summary.next_step(report, with_command=False))
         )
 
 
@@ -69,7 +69,7 @@ def _opening(report: Report) -> Iterator[Text]:
     )
     if report.case_count:
         yield Text(
-            plain(" · ".join(f"{name} {value}" for name, value in words.headline_figures(report)))
+            plain(" · ".join(f"{name} {value}" for name, value in summary.headline_figures(report)))
         )
 
 
@@ -78,11 +78,11 @@ def _several(report: Report) -> Iterator[RenderableType]:
     styles = (_VERDICT_STYLES[suite.verdict].removeprefix("bold ") for suite in report.suites)
     yield from (
         "",
-        _table(words.SUITE_HEADINGS, zip(words.suite_rows(report), styles, strict=True)),
+        _table(tables.SUITE_HEADINGS, zip(tables.suite_rows(report), styles, strict=True)),
     )
-    yield from (Text(plain(f"Note: {line}"), style="yellow") for line in words.warnings(report))
-    for title, suite in zip(words.suite_titles(report.suites), report.suites, strict=True):
-        if words.needs_attention(suite) or words.warnings(suite) or not suite.paired_count:
+    yield from (Text(plain(f"Note: {line}"), style="yellow") for line in summary.warnings(report))
+    for title, suite in zip(tables.suite_titles(report.suites), report.suites, strict=True):
+        if tables.needs_attention(suite) or summary.warnings(suite) or not suite.paired_count:
             yield Text("\n" + plain(f"== {title} =="), style="bold")
             yield from _one(suite) if suite.case_count else _opening(suite)
 
@@ -90,21 +90,21 @@ def _several(report: Report) -> Iterator[RenderableType]:
 def _one(report: Report) -> Iterator[RenderableType]:
     yield from _opening(report)
     yield Text(plain(f"{report.suite} · {words.baseline(report.baseline)}"), style="dim")
-    rows = [(words.table_cells(row), _ROW_STYLES.get(row.status)) for row in report.evaluators]
-    yield from ("", _table(words.TABLE_HEADINGS, rows))
-    if amounts := words.amount_rows(report):
-        yield from ("", _table(words.AMOUNT_HEADINGS, [(cells, None) for cells in amounts]))
-    if report.rules or words.warnings(report) or words.reuse(report):
+    rows = [(tables.table_cells(row), _ROW_STYLES.get(row.status)) for row in report.evaluators]
+    yield from ("", _table(tables.TABLE_HEADINGS, rows))
+    if amounts := tables.amount_rows(report):
+        yield from ("", _table(tables.AMOUNT_HEADINGS, [(cells, None) for cells in amounts]))
+    if report.rules or summary.warnings(report) or summary.reuse(report):
         yield ""
-    yield from (Text(plain(finding)) for finding in words.further_findings(report))
+    yield from (Text(plain(finding)) for finding in summary.further_findings(report))
     if report.rules:
-        yield Text(plain(f"Rules: {words.rules_fired(report)}"))
-    for warning in words.warnings(report):
+        yield Text(plain(f"Rules: {summary.rules_fired(report)}"))
+    for warning in summary.warnings(report):
         yield Text(plain(f"Note: {warning}"), style="yellow")
-    if reuse := words.reuse(report):
+    if reuse := summary.reuse(report):
         yield Text(plain(reuse), style="dim")
     if report.lock_drift is not None:
-        yield Text(plain(f"Lock: {words.lock(report)}"))
+        yield Text(plain(f"Lock: {summary.lock(report)}"))
     if report.staleness:
         yield Text(log_text(report.staleness.text))
     if report.baseline.kind is BaselineKind.NONE:
@@ -139,7 +139,7 @@ def _cases(title: str, cases: Sequence[CaseRow]) -> Iterator[Text]:
 
 def _requests(report: Report) -> Iterator[Text]:
     for change in report.changed_requests[:_SHOWN_REQUESTS]:
-        yield Text("\n" + plain(words.request_change(change)))
+        yield Text("\n" + plain(summary.request_change(change)))
         for line in change.diff.splitlines():
             yield Text(log_text(f"  {line}"), style=_DIFF_STYLES.get(line[:1], "dim"))
 

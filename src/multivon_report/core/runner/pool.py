@@ -1,6 +1,5 @@
 """One side's workers. The pool outlives them, since they may hang or die."""
 
-import itertools
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
@@ -19,6 +18,7 @@ from multivon_report.core.runner.echoes import Echoes, remove_app_caches
 from multivon_report.core.runner.growth import Workload
 from multivon_report.core.runner.host import Event, Exited, Host, Process
 from multivon_report.core.runner.isolation import check_isolation
+from multivon_report.core.runner.orders import from_the_other_end, load_order
 from multivon_report.core.runner.traffic.asker import Asker, Peer
 from multivon_report.core.runner.traffic.control import Traffic
 from multivon_report.core.worker import protocol
@@ -27,7 +27,6 @@ _MOST_RESTARTS = 40
 _MOST_RESTARTS_WITH_NO_ANSWER = 4
 _SHORTEST_LOAD_SECONDS = 60
 _QUIT_SECONDS = 5
-_BLOCK = 64  # cases; a job that stops early has few that only one side has run
 _ECHO = "The app answered from its own cache, so this was no new run. Turn that cache off in evals"
 _COMMAND_TIMEOUTS = 10  # building an index takes far longer than a trial
 
@@ -84,25 +83,7 @@ class Pool:
         process = self._host.start(checkout)
         self.connections[process] = Connection(process)
         self.connections[process].spare = bool(self.in_state(State.READY))
-        sharded = (settings.shard or settings.from_shards) and not self.descriptions
-        load = protocol.Load(
-            str(checkout.root),
-            str(checkout.home),
-            str(checkout.suite),
-            list(settings.suite_args),
-            settings.model,
-            settings.workers,
-            settings.evaluator_concurrency,
-            settings.max_requests,
-            str(checkout.packages or ""),
-            list(checkout.hidden),
-            seed=f"shards of {checkout.commit}" if sharded else "",
-            replay=not settings.no_replay,
-            own_servers=bool(settings.prepare or settings.baseline_setup),
-            call=self.call,
-            verbose=settings.verbose,
-            command=command,
-        )
+        load = load_order(settings, checkout, self.call, command, first=not self.descriptions)
         self.connections[process].enter(State.SETTING_UP if command else State.LOADING, load)
 
     def load_again_with(self, values: Mapping[str, Any]) -> None:
@@ -111,19 +92,11 @@ class Pool:
         self.load_failure = None
 
     def submit(self, requests: Iterable[TrialRequest]) -> None:
-        self._queue += self._in_order(list(requests))
-        for connection in self.in_state(State.READY):
-            connection.enter(
-                State.LOADED
-            )  # so that an evaluator that failed to prepare tries again
-
-    def _in_order(self, requests: list[TrialRequest]) -> list[TrialRequest]:
-        """The sides start from opposite ends, so that each buys half of the replies they share."""
         one_by_one = not self.descriptions or self.descriptions[0].workers == 1
-        if self.side is Side.HEAD or one_by_one or self._settings.no_replay:
-            return requests
-        blocks = itertools.groupby(enumerate(requests), lambda r: (r[1].run, r[0] // _BLOCK))
-        return [request for _, block in blocks for _, request in reversed(list(block))]
+        as_given = self.side is Side.HEAD or one_by_one or self._settings.no_replay
+        self._queue += requests if as_given else from_the_other_end(requests)
+        for connection in self.in_state(State.READY):
+            connection.enter(State.LOADED)  # an evaluator that failed to prepare tries again
 
     def feed(self) -> None:
         """Gives the workers as much as they have room for, starting one if there is none."""

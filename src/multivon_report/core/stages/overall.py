@@ -21,7 +21,8 @@ from multivon_report.core.policy.rules import check_names, is_for
 from multivon_report.core.redaction.masking import mask
 from multivon_report.core.redaction.withholding import excerpt
 from multivon_report.core.render.findings import sentence
-from multivon_report.core.render.words import count, quote, suite_titles
+from multivon_report.core.render.tables import suite_titles
+from multivon_report.core.render.words import count, quote
 from multivon_report.core.stages.measure import Measurement
 from multivon_report.core.stages.report import comment_key, suite_report
 from multivon_report.core.stages.resolve import Job

@@ -19,7 +19,7 @@ from multivon_report.core.stages.resolve import Inputs, Job, resolve
 from multivon_report.core.stages.selection import NoCaseChosen
 from multivon_report.core.stages.sources import Source, no_baseline, saved_baseline
 from multivon_report.core.stages.testbed import NoSuite, SeveralCalls, Testbed, open_testbed
-from multivon_report.core.worker.protocol import MOST_SUITES, RunCall
+from multivon_report.core.worker.protocol import MOST_SUITES, Listed, RunCall
 
 T = TypeVar("T")
 
@@ -157,12 +157,17 @@ class _Round(Generic[T]):
             own = base[partners[number]][1] if number in partners else new
             own = source if source.baseline.kind is BaselineKind.NONE else own
             self._queue((position, number), evolve(inputs, call=call, source=own), first=True)
-        for number, (call, _) in enumerate(base):
-            if number not in partners.values() and not unplaced:
-                name = excerpt(call["test"] or call["name"])
+        listed = testbed.head.listed or Listed(head, [])
+        self._notes += [
+            f"pytest skipped {quote(excerpt(test))}, so it is not gated." for test in listed.skipped
+        ]
+        if listed.error:
+            error = UserError(f"Cannot load all of {inputs.suite_path}: {excerpt(listed.error)}.")
+            self._outcomes[position, len(head)] = Failed(inputs, error)
+        elif not unplaced:
+            for number in sorted({*range(len(base))} - {*partners.values()}):
+                name = excerpt(base[number][0]["test"] or base[number][0]["name"])
                 self._outcomes[position, len(head) + number] = Removed(inputs, name)
-        for skipped in testbed.head.listed.skipped if testbed.head.listed else ():
-            self._notes.append(f"pytest skipped {quote(excerpt(skipped))}, so it is not gated.")
 
 
 def _base_suites(testbed: Testbed, head: list[RunCall]) -> Iterator[tuple[RunCall, Source]]:

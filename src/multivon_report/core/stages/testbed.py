@@ -177,7 +177,7 @@ class Testbed:
             with contextlib.suppress(SeveralCalls):
                 self._load([side])
         if pool.listed:
-            return pool.listed.calls
+            return None if pool.listed.error and side is Side.BASELINE else pool.listed.calls
         if loads := self._loads(side):
             return [{"test": "", "index": 0, "name": loads[0].name}]
         return [] if pool.load_failure and pool.load_failure.no_suite else None

@@ -50,8 +50,8 @@ def main() -> None:
         from .server import Server
 
         server = Server(channel, load, tree, watch)
+        loader, skipped = Loader(load, tree, server.serve), []
         try:
-            loader, skipped = Loader(load, tree, server.serve), []
             loader.intercept()
             if holds_tests(loader):
                 skipped = run_tests(loader, load)
@@ -61,6 +61,10 @@ def main() -> None:
                 raise Refusal("its `run` calls differ from one load to the next")
             if not loader.served:
                 report(protocol.Listed(loader.found, skipped))
+        except Exception as error:
+            if load.call or not loader.found:
+                raise
+            report(protocol.Listed(loader.found, [], _describe(error, tree)))
         except Refusal as refusal:
             report(protocol.LoadFailed(str(refusal), no_suite=isinstance(refusal, NoSuite)))
     except BaseException as error:

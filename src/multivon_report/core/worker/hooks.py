@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import ast
 import builtins
-import copy
+import pickle
 from collections.abc import Mapping, Sequence
 from types import CodeType
-from typing import Any
+from typing import Any, TypeVar
 
 from .run_calls import Function, Source, executed_nodes
+
+T = TypeVar("T")
 
 _HOOKS = ("listening", "function", "wanted", "statement", "loop", "no_result")
 _DECLARATIONS = (ast.Global, ast.Nonlocal)
@@ -28,10 +30,15 @@ def compile_with_hooks(
     """A hook is a method of `listener`, and gets its node's position in `nodes`."""
     for name in _HOOKS:
         setattr(builtins, f"__multivon_{name}__", getattr(listener, name))
-    copies: dict[int, Any] = {}
-    tree = copy.deepcopy(source.tree, copies)
-    _Rewriter({copies[id(node)]: number for number, node in enumerate(nodes)}).generic_visit(tree)
+    tree = _copy(source.tree)
+    copies = dict(zip(ast.walk(source.tree), ast.walk(tree), strict=True))
+    _Rewriter({copies[node]: number for number, node in enumerate(nodes)}).generic_visit(tree)
     return compile(ast.fix_missing_locations(tree), filename, "exec", dont_inherit=True)
+
+
+def _copy(syntax: T) -> T:
+    copied: T = pickle.loads(pickle.dumps(syntax))  # several times faster than deepcopy
+    return copied
 
 
 def _hook(name: str, *args: ast.expr) -> ast.Call:
@@ -91,7 +98,7 @@ class _Rewriter(ast.NodeTransformer):
         ]
         _WithoutDeclarations().generic_visit(node)
         start = int(ast.get_docstring(node) is not None)
-        if plain := copy.deepcopy(node.body[start:]):
+        if plain := _copy(node.body[start:]):
             self.generic_visit(node)
             hooked = _within(_hook("function"), node.body[start:])
             either = ast.copy_location(ast.If(_hook("listening"), [hooked], plain), plain[0])

@@ -169,6 +169,7 @@ class Listed:
 
     calls: list[RunCall]
     skipped: list[str]  # the tests that pytest skipped, and why
+    error: str = ""  # that may have kept further calls from being found
 
 
 @dataclass

@@ -16,6 +16,7 @@ from .passing import NoResult, Refusal, Stop
 from .run_calls import Function
 
 _OPTIONS = ["-s", "-q", "--assert=plain", "--maxfail=0", "-m", "", "-p", "no:cacheprovider"]
+_OPTIONS += ["--junitxml="]
 # A project's own options for these plugins would run the tests elsewhere, cut them short or write.
 _PLUGIN_OPTIONS = {"xdist": "-n0", "pytest_timeout": "--timeout=0", "pytest_cov": "--no-cov"}
 
