@@ -1,6 +1,7 @@
 """Several suites, one verdict."""
 
 import json
+from pathlib import Path
 
 import junitparser
 import pytest
@@ -117,6 +118,13 @@ def test_a_rule_may_name_a_suite_and_a_new_name_escapes_none(project):
             project.write({"prompt.txt": ""}).run("--gate-policy", "../p.yaml").verdict
             == "INCONCLUSIVE"
         )
+
+
+def test_a_stored_run_of_several_suites_opens(project):
+    saved = Path(__file__).parent / "golden" / "saved-run-2-several.json"
+    result = project.start(TWO).write(LEAKS).run("--baseline", saved)
+    assert verdicts(result) == [("quality", "PASS"), ("safety", "NEEDS_REWORK")]
+    assert {suite["baseline"]["kind"] for suite in result.report["suites"]} == {"saved"}
 
 
 @pytest.mark.slow
