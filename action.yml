@@ -78,6 +78,8 @@ inputs:
     description: "Show what the suite prints, masked, by side and case. true or false. Default: off."
   from-shards:
     description: "Give the verdict on the shards saved under this folder. Default: none."
+  publish:
+    description: "Post this Report, which another job saved with json, and run no suite. Default: none."
   working-directory:
     description: "The project's folder. Paths in other inputs start here."
     default: "."
@@ -102,6 +104,13 @@ outputs:
 runs:
   using: composite
   steps:
+    # In PowerShell, since a Windows runner may have no bash.
+    - if: runner.os == 'Windows'
+      shell: powershell
+      run: |
+        echo "::error::multivon-report needs a Linux or macOS runner. Use runs-on: ubuntu-latest for this job."
+        exit 2
+
     - id: plan
       shell: bash
       env:
@@ -123,14 +132,24 @@ runs:
         PYTHON: ${{ steps.plan.outputs.python || steps.python.outputs.python-path }}
       run: bash "$GITHUB_ACTION_PATH/scripts/install" "$RUNNER_TEMP/multivon-report"
 
-    # Keyed by the base commit, so that a pull request's own older entry cannot shadow the one
-    # that the default branch saved. The command checks what it finds inside.
-    - if: inputs.no-cache != 'true' && inputs.cache-dir == ''
+    # The event's base.sha can be older than the commit that the gate compares with.
+    - id: commits
+      if: inputs.no-cache != 'true' && inputs.cache-dir == '' && inputs.publish == ''
+      shell: bash
+      working-directory: ${{ inputs.working-directory }}
+      env:
+        MULTIVON_GITHUB_TOKEN: ${{ inputs.github-token }}
+      run: |
+        "$RUNNER_TEMP/multivon-report/bin/python" -I -m multivon_report.providers.github.cache_keys >> "$GITHUB_OUTPUT"
+
+    # Keyed by commit, so that a pull request's own older entry cannot shadow the one that the
+    # default branch saved. Both keys match as prefixes. The command checks what it finds inside.
+    - if: steps.commits.outputs.base != ''
       uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
       with:
         path: ${{ runner.temp }}/${{ steps.plan.outputs.cache }}
-        key: ${{ steps.plan.outputs.cache }}-${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha || github.event.before || github.sha }}
-        restore-keys: ${{ steps.plan.outputs.cache }}-${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha || github.event.before || github.sha }}-
+        key: ${{ steps.plan.outputs.cache }}-${{ steps.commits.outputs.own }}-
+        restore-keys: ${{ steps.plan.outputs.cache }}-${{ steps.commits.outputs.base }}-
 
     - id: gate
       name: Gate
@@ -174,11 +193,20 @@ runs:
         MULTIVON_INPUT_CASE: ${{ inputs.case }}
         MULTIVON_INPUT_VERBOSE: ${{ inputs.verbose }}
         MULTIVON_INPUT_FROM_SHARDS: ${{ inputs.from-shards }}
-      run: exec "$RUNNER_TEMP/multivon-report/bin/multivon-report" --provider github
+        MULTIVON_INPUT_PUBLISH: ${{ inputs.publish }}
+      run: exec "$RUNNER_TEMP/multivon-report/bin/multivon-report" ${MULTIVON_INPUT_PUBLISH:+publish "$MULTIVON_INPUT_PUBLISH"} --provider github
 
     # Also when a newer push cancels the job, so that the replies it paid for are kept.
-    - if: ${{ always() && inputs.no-cache != 'true' && inputs.cache-dir == '' }}
+    - id: stored
+      if: ${{ always() && steps.commits.outputs.base != '' }}
+      shell: bash
+      env:
+        FOLDER: ${{ steps.plan.outputs.cache }}
+      run: |
+        if [ -n "$(ls -A "$RUNNER_TEMP/$FOLDER" 2>/dev/null)" ]; then echo "any=true" >> "$GITHUB_OUTPUT"; fi
+
+    - if: ${{ always() && steps.stored.outputs.any == 'true' }}
       uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
       with:
         path: ${{ runner.temp }}/${{ steps.plan.outputs.cache }}
-        key: ${{ steps.plan.outputs.cache }}-${{ github.event.pull_request.base.sha || github.sha }}-${{ github.run_id }}-${{ github.run_attempt }}
+        key: ${{ steps.plan.outputs.cache }}-${{ steps.commits.outputs.own }}-${{ github.run_id }}-${{ github.run_attempt }}

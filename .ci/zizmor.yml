@@ -2,6 +2,6 @@ rules:
   unpinned-uses:
     config:
       policies:
-        # An example cannot hold the hash of the commit that it is in.
-        multivon-ai/multivon-report: ref-pin
+        # The examples have a placeholder where the commit goes.
+        YOUR-ORG/multivon-report: ref-pin
         "*": hash-pin

@@ -1,8 +1,10 @@
 """One comment per suite, the same way on both forges."""
 
+import ssl
 import time
 
 import pytest
+import trustme
 from attrs import evolve
 
 from multivon_report.core.model.settings import CommentMode, Settings
@@ -123,3 +125,23 @@ def test_a_job_that_gains_a_suite_takes_over_its_comment(forge, post):
     post(evolve(FAILING, suite_key="b2", former_keys=("c3", "a1"), reason="Now two."))
     [body] = forge.bodies
     assert "suite=b2" in body
+
+
+def test_a_404_names_the_address(forge, post, capsys):
+    post(PASSING, GITHUB_REPOSITORY="acme/typo", CI_MERGE_REQUEST_PROJECT_ID="404")
+    [request] = forge.requests
+    assert f"GET {forge.url}{request.path} with 404" in capsys.readouterr().err
+
+
+def test_a_private_ca_on_enterprise_is_trusted_or_named_with_its_fix(tmp_path, capsys, waits):
+    authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    authority.cert_pem.write_to_path(str(tmp_path / "ca.pem"))
+    with forges.GitHub().running(tls=tls) as github:
+        env = github.env | events.event_env(tmp_path, "pull_request", events.pull_request())
+        for file in ("not mounted.pem", "ca.pem"):
+            extra = {"NODE_EXTRA_CA_CERTS": str(tmp_path / file)}
+            open_provider(Settings(), env | extra).publish(PASSING)
+    [warning] = capsys.readouterr().err.splitlines()
+    assert ("NODE_EXTRA_CA_CERTS" in warning, "again later" in warning, waits) == (True, False, [])
+    assert verdicts(github) == ["PASS"]

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from multivon_report.providers.github.cache_keys import cache_keys
 from multivon_report.providers.github.event import read_event
 from tests.support import apps, events, forges
 from tests.support.tools import shared
@@ -185,5 +186,62 @@ def test_recorded_events_are_understood():
         r"/pr-104-[0-9a-f]+$", event("merge_group", "merge_group").get("merge_group", "head_ref")
     )
     fork = event("workflow_run", "workflow_run-fork-pr")
+    assert event("pull_request", "pull_request-synchronize").no_secrets == ""
     assert fork.get("workflow_run", "event") == "pull_request"
     assert fork.get("workflow_run", "head_repository", "owner", "login")
+
+
+@pytest.mark.parametrize(
+    ("name", "head_repo", "actor", "word"),
+    [
+        ("pull_request", {"id": 5}, "dependabot[bot]", "Dependabot"),
+        ("push", None, "dependabot[bot]", "Dependabot"),
+        ("pull_request", {"id": 6}, "someone", "fork"),
+        ("pull_request", None, "someone", "fork"),  # that has been deleted
+        ("pull_request", {"id": 5}, "someone", ""),
+        ("schedule", None, "dependabot[bot]", ""),
+    ],
+)
+def test_which_jobs_get_no_secrets(tmp_path, name, head_repo, actor, word):
+    sides = {"head": {"repo": head_repo}, "base": {"repo": {"id": 5}}}
+    payload = {"pull_request": {"number": 1, **sides}} if name == "pull_request" else {}
+    advice = read_event(events.event_env(tmp_path, name, payload, GITHUB_ACTOR=actor)).no_secrets
+    assert word in advice if word else advice == ""
+
+
+def test_dependabots_job_is_told_of_its_secrets_only_when_it_has_no_verdict(project, github):
+    def gate(change):
+        event = events.pull_request(project.commit(change))
+        return run(project.clone(name=event["pull_request"]["head"]["sha"]), "pull_request", event)
+
+    project.env["GITHUB_ACTOR"] = "dependabot[bot]"
+    fix = "Secrets and variables"
+    project.start(apps.shop(cases=3) | {"prompt.txt": "crash"})
+    result = gate({})
+    assert result.verdict == "INCONCLUSIVE"
+    for text in (*result.report["advice"], " ".join(result.out.split()), *github.bodies):
+        assert fix in text
+    assert len(result.report["advice"]) == len(github.bodies) == 1
+    result = gate({"app.py": "raise KeyError('OPENAI_API_KEY')"})
+    assert fix in " ".join((result.out + result.err).split())
+    project.git("checkout", "--quiet", "main")
+    project.commit({"prompt.txt": ""})
+    result = gate({})
+    assert (result.verdict, result.report["advice"]) == ("PASS", [])
+
+
+def test_the_cache_is_keyed_by_the_commit_that_the_gate_compares_with(project):
+    def keys(checkout, name, payload, **env):
+        env = events.event_env(project.scratch, name, payload, GITHUB_SHA="HEAD", **env)
+        return tuple(cache_keys(checkout.root, env).values())
+
+    head = project.start({"a": ""}).commit()
+    project.git("checkout", "--quiet", "main")
+    newer_main = project.commit({"b": ""})
+    merge, event = events.merge_checkout(project)
+    assert keys(merge, "pull_request", event) == (newer_main, newer_main)
+    branch = project.clone("--depth=1", name="branch")
+    assert keys(branch, "pull_request", events.pull_request(head)) == (project.base, project.base)
+    assert keys(branch, "push", {}, GITHUB_REF="refs/heads/feature") == (project.base, "HEAD")
+    assert keys(merge, "push", {"before": head}, GITHUB_REF="refs/heads/main") == (head, "HEAD")
+    assert keys(merge, "schedule", {}) == keys(merge, "pull_request_target", {}) == ("HEAD", "HEAD")

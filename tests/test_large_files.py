@@ -13,6 +13,7 @@ from multivon_report.core.model.errors import UserError
 from tests.support import apps
 from tests.support.events import event_env, pull_request
 from tests.support.git_host import CREDENTIALS, TOKEN, GitHost
+from tests.support.owners import give_away
 from tests.support.project import Project
 from tests.support.tools import program
 
@@ -81,7 +82,7 @@ def baseline(host, checkout, base):
     return {name: POINTER if "sha256:" in text else text for name, text in found.items()}
 
 
-def gate_on_github(host, project, checkout):
+def gate_on_github(host, project, checkout, *options):
     payload = pull_request(project.git("rev-parse", "HEAD"), project.base)
     env = event_env(
         project.scratch,
@@ -91,9 +92,10 @@ def gate_on_github(host, project, checkout):
         GITHUB_REPOSITORY="acme/shop",
         GITHUB_SERVER_URL=host.url,
         GITHUB_API_URL="http://127.0.0.1:9",
-        GITHUB_TOKEN=TOKEN,
+        GITHUB_WORKSPACE=str(checkout.root),
+        MULTIVON_GITHUB_TOKEN=TOKEN,
     )
-    return checkout.run("--comment-mode", "off", env=env)
+    return checkout.run("--provider", "github", "--comment-mode", "off", *options, env=env)
 
 
 def leaky_change(project):
@@ -110,6 +112,44 @@ def test_a_partial_clone_without_stored_credentials_is_gated_on_the_bases_conten
     assert result.verdict == "FIX_THEN_MERGE", result.out
     assert result.row("pii_detection")["rose"] == 1  # a pointer would not fail case 40
     assert host.downloads == ["leak40"]
+    assert users_state(checkout) == before
+    assert_token_on_no_disk(project)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["whole", "blobless", "sparse", "another user's"])
+def test_a_private_test_merge_at_depth_1_is_gated_with_no_stored_credentials(host, project, kind):
+    def service(name):
+        files = apps.shop(cases=12) | {"prompt.txt": "leak11"}
+        return {f"{name}/{file}": text for file, text in files.items()}
+
+    policy = {"ci/policy.yaml": "gates: [{rule: pass_rate < 0.5, on_fail: NEEDS_REWORK}]"}
+    unused = service("billing") if kind == "sparse" else {}
+    project.start(TRACKED | service("shop") | unused | policy)
+    project.commit({"shop/prompt.txt": "leak11 wrong1 wrong2 wrong3 wrong4 wrong5 wrong6 wrong7"})
+    project.git("checkout", "--quiet", "main")
+    newer_main = project.commit({"shop/prompt.txt.md": "merged since the event's base.sha"})
+    project.git("checkout", "--quiet", "-b", "test-merge")
+    project.git("merge", "--quiet", "--no-edit", "feature")
+    options = {"whole": [], "sparse": ["--filter=blob:none", "--sparse"]}
+    checkout = clone(host, project, "--depth=1", *options.get(kind, ["--filter=blob:none"]))
+    project.git("checkout", "--quiet", "feature")
+    if kind == "sparse":
+        signed_in(host, checkout, "sparse-checkout", "set", "shop")
+    checkout.git("lfs", "install", "--local", "--skip-smudge")
+    signed_in(host, checkout, "lfs", "pull", "--include=shop")
+    if kind == "another user's":
+        give_away(checkout.root)
+    before = users_state(checkout)
+
+    result = gate_on_github(host, project, checkout, "--gate-policy", "ci/policy.yaml")
+    assert (result.verdict, result.code) == ("NEEDS_REWORK", 1), result.out
+    assert result.report["baseline"]["commit"] == newer_main
+    assert "pass_rate < 0.5" in result.rules
+    assert result.row("pii_detection")["fell"] == 0  # with a pointer, the base would not leak
+    assert host.downloads == ["leak11"]
+    notes = [note for note in result.report["notes"] if "sparse" in note or "policy" in note]
+    assert ["billing/eval.py" in note for note in notes] == [True] * (kind == "sparse")
     assert users_state(checkout) == before
     assert_token_on_no_disk(project)
 

@@ -1,4 +1,5 @@
 # Forks get no secrets, so this suits a suite that needs no model key. forks-publish.yml posts it.
+# multivon-report has no public address: for YOUR-ORG and COMMIT, name your copy and its commit.
 name: Evals
 on: pull_request
 permissions:
@@ -10,7 +11,8 @@ jobs:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
-      - uses: multivon-ai/multivon-report@main
+      # Install your project's dependencies here.
+      - uses: YOUR-ORG/multivon-report@COMMIT
         with:
           comment-mode: "off"
           json: report.json

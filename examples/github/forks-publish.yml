@@ -1,4 +1,5 @@
 # Posts the Report of forks-gate.yml. It has a write token, so it checks out and runs no PR code.
+# multivon-report has no public address: for YOUR-ORG and COMMIT, name your copy and its commit.
 name: Post evals
 on: # zizmor: ignore[dangerous-triggers]
   workflow_run:
@@ -7,7 +8,7 @@ on: # zizmor: ignore[dangerous-triggers]
 permissions: {}
 jobs:
   publish:
-    if: github.event.workflow_run.event == 'pull_request'
+    if: github.event.workflow_run.event == 'pull_request' && github.event.workflow_run.conclusion != 'cancelled'
     runs-on: ubuntu-latest
     permissions:
       actions: read
@@ -19,7 +20,6 @@ jobs:
           path: ${{ runner.temp }}/report
           run-id: ${{ github.event.workflow_run.id }}
           github-token: ${{ github.token }}
-      - run: pipx install git+https://github.com/multivon-ai/multivon-report@main
-      - run: multivon-report publish "$RUNNER_TEMP/report/report.json"
-        env:
-          MULTIVON_GITHUB_TOKEN: ${{ github.token }}
+      - uses: YOUR-ORG/multivon-report@COMMIT
+        with:
+          publish: ${{ runner.temp }}/report/report.json

@@ -1,4 +1,5 @@
 # A large suite over four jobs, with one verdict and one comment.
+# multivon-report has no public address: for YOUR-ORG and COMMIT, name your copy and its commit.
 name: Evals
 on: pull_request
 permissions:
@@ -13,7 +14,8 @@ jobs:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
-      - uses: multivon-ai/multivon-report@main
+      # Install your project's dependencies here.
+      - uses: YOUR-ORG/multivon-report@COMMIT
         with:
           shard: ${{ matrix.index }}/4
         env:
@@ -39,7 +41,8 @@ jobs:
         with:
           pattern: shard-*
           path: multivon-shards
-      - uses: multivon-ai/multivon-report@main
+      # Install your project's dependencies here.
+      - uses: YOUR-ORG/multivon-report@COMMIT
         with:
           from-shards: multivon-shards
         env:

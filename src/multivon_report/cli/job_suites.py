@@ -22,8 +22,9 @@ from multivon_report.core.git.discovery import (
     suites_matching,
 )
 from multivon_report.core.model.errors import UserError
-from multivon_report.core.model.findings import KeyWaits
+from multivon_report.core.model.findings import KeyWaits, Worded
 from multivon_report.core.model.settings import Settings, SuiteFile
+from multivon_report.core.render.words import quote
 from multivon_report.core.worker.protocol import MOST_SUITES
 
 
@@ -35,6 +36,10 @@ def job_suites(configuration: Configuration, base: BaseCommit) -> tuple[Settings
     if base.repo and base.trusted_commit:
         at_base = Commit(base.repo, base.trusted_commit)
         old = [e for e in entries(at_base, project, old_table or {}, named) if at_base.has(e.path)]
+        if left_out := [entry for entry in old if base.left_out(entry.path)]:
+            old = [entry for entry in old if entry not in left_out]
+            names = ", ".join(quote(os.path.relpath(entry.path, project)) for entry in left_out)
+            base.notes.append(Worded(f"The sparse checkout lacks {names}, so that is not gated."))
     _check(configuration, new, old)
     pairs = _paired([entry for entry in new if entry.path.is_file()], old, base)
     if not any(entry and entry.path.is_file() for pair in pairs for entry in pair):

@@ -2,9 +2,19 @@
 
 import re
 from collections.abc import Mapping
+from pathlib import Path
+from urllib.parse import urlsplit
 
 from multivon_report.core.model.report import Report
 from multivon_report.providers.comments import Refused
+
+_WORKSPACES = {"GITHUB_ACTIONS": "GITHUB_WORKSPACE", "GITLAB_CI": "CI_PROJECT_DIR"}
+
+
+def workspace(env: Mapping[str, str]) -> Path | None:
+    """The folder that the runner gave this job, or None outside CI."""
+    folders = (env.get(name) for in_ci, name in _WORKSPACES.items() if env.get(in_ci) == "true")
+    return next((Path(folder) for folder in folders if folder), None)
 
 
 def read_token(env: Mapping[str, str], *names: str) -> str:
@@ -18,6 +28,12 @@ def check_token(token: str, missing: str) -> str:
     if not re.fullmatch("[!-~]+", token):
         raise Refused("the token holds a space or a character outside ASCII. Copy it again.")
     return token
+
+
+def address(url: object) -> str:
+    """Fit for a log: with no password and no query."""
+    parts = urlsplit(str(url))
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
 
 def commit_or_nothing(value: object) -> str:

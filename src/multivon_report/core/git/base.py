@@ -10,19 +10,30 @@ from multivon_report.core.git.lfs import Pointer
 from multivon_report.core.git.repository import Repo
 from multivon_report.core.model.change import Change
 from multivon_report.core.model.errors import UserError
-from multivon_report.core.model.findings import Finding, GateFileEdited
+from multivon_report.core.model.findings import Finding, GateFileEdited, Worded
 from multivon_report.core.model.settings import NO_BASELINE
 from multivon_report.core.store.files import read_bytes
+
+_UNCHECKED = (
+    "Git cannot show the base here, so the saved baseline, the policy and the settings are the "
+    "change's own copies. Check that it does not edit them."
+)
 
 
 class BaseCommit:
     """Finds the base on demand, since that may take a fetch, and reads files from it."""
 
-    def __init__(self, repo: Repo | None, change: Change, named_ref: str | None) -> None:
+    def __init__(
+        self, repo: Repo | None, change: Change, named_ref: str | None, git_failure: str = ""
+    ) -> None:
         self.repo = evolve(repo, fetch_config=change.fetch_config) if repo else None
         self.change = change
         self._named_ref = None if named_ref == NO_BASELINE else named_ref
-        self.notes: list[Finding] = []
+        # Without git, what a change adds cannot be told from what it has renamed or deleted.
+        self.out_of_reach = not repo and bool(
+            git_failure or change.base_commit or change.base_branch
+        )
+        self.notes: list[Finding] = [Worded(_UNCHECKED)] if self.out_of_reach else []
 
     @cached_property
     def found(self) -> tuple[str, str] | None:
@@ -60,9 +71,15 @@ class BaseCommit:
         trusted = self.base_version(path, limit)
         if trusted is None:
             return refuse_pointer(read_bytes(path, what, limit), what, path)
-        if not path.is_file() or read_bytes(path, what, limit) != trusted:
+        if not self.left_out(path) and (
+            not path.is_file() or read_bytes(path, what, limit) != trusted
+        ):
             self.notes.append(GateFileEdited(what, path.name))
         return refuse_pointer(trusted, what, path)
+
+    def left_out(self, path: Path) -> bool:
+        """Whether a sparse checkout lacks the file, which the change has not deleted."""
+        return bool(self.repo and self.repo.leaves_out(path.parent.resolve() / path.name))
 
     def is_tracked(self, path: Path) -> bool:
         name = self.repo and self.repo.relative(path.parent.resolve() / path.name)

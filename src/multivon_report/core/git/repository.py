@@ -11,7 +11,7 @@ from pathlib import Path
 
 from attrs import field, frozen
 
-from multivon_report.core.git import lfs
+from multivon_report.core.git import lfs, ownership
 from multivon_report.core.model.errors import UserError
 from multivon_report.core.store.files import MIB, check_size, read_bytes
 from multivon_report.core.system import programs
@@ -99,9 +99,10 @@ class Repo:
             count += 1
         env["GIT_CONFIG_COUNT"] = str(count)
         try:
-            done = programs.run(["git", *args], _TIMEOUT_SECONDS, self.root, env)
+            with ownership.trusting(self.root, env) as trust:
+                done = programs.run(["git", *args], _TIMEOUT_SECONDS, self.root, env | trust)
         except (OSError, subprocess.TimeoutExpired) as error:
-            raise GitError(f"Cannot run git: {error}. Install git 2.31 or later.") from error
+            raise GitError(f"Cannot run git: {error}. Install git 2.32 or later.") from error
         if done.returncode:
             said = done.stderr.decode(errors="replace").strip()
             for secret in self.fetch_config.values():  # a crashing git-lfs prints its environment
@@ -141,6 +142,11 @@ class Repo:
     def has(self, commit: str, path: str) -> bool:
         """Raises if a partial clone cannot tell, or a failed fetch would pass for a new file."""
         return bool(self.run("ls-tree", "--full-tree", commit, "--", path))
+
+    def leaves_out(self, path: Path) -> bool:
+        """Whether the file is missing only because this checkout is sparse."""
+        name = None if path.exists() else self.relative(path)
+        return bool(name and self.run("ls-files", "-t", "--", name).startswith("S "))
 
     def file_at(self, commit: str, path: str, limit: int) -> bytes | None:
         """The file as a checkout would give it: links followed, line endings, LFS as the head."""

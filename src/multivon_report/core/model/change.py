@@ -12,4 +12,5 @@ class Change:
     labels: tuple[str, ...] = ()
     on_default_branch: bool = False  # the head's results are cached for the changes that follow
     scheduled: bool = False
+    no_secrets: str = ""  # why the CI keeps its secrets from this job, and the fix
     fetch_config: dict[str, str] = field(factory=dict, repr=False)  # git config, for fetches only

@@ -92,6 +92,8 @@ def job_report(job: Job, outcomes: Outcomes[Measurement], judged: Judged) -> Rep
     label = settings.accept_label or ""
     labelled = label.casefold() in map(str.casefold, change.labels)
     notes = (*map(sentence, job.base.notes), *outcomes.notes, *report.notes)
+    if change.no_secrets and any(part.verdict is Verdict.INCONCLUSIVE for part in reports):
+        report = evolve(report, advice=(change.no_secrets, *report.advice))
     return evolve(
         report,
         accepted_by=label

@@ -200,6 +200,8 @@ def _policies(settings: Settings, base: BaseCommit) -> tuple[Policy, Policy]:
     elif path and not base.adds(path):
         old = read_policy(path)  # git does not know it, so no change has brought it
     new_path = proposed.gate_policy if proposed.edits_policy_key else path
+    if path and new_path == path and base.left_out(path):
+        return old, old
     gone = new_path is None or (new_path == path and not new_path.exists())
     new = DEFAULT_POLICY if gone or new_path is None else read_policy(new_path)
     if waits_for_merge(old, new):

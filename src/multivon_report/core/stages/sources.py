@@ -58,7 +58,7 @@ def find_source(
         named = None
     if isinstance(named, Path):
         first_save = named == settings.save_report and not named.exists()
-        if first_save and base.base_version(named, MAX_RUN_BYTES) is None:
+        if first_save and not base.out_of_reach and base.base_version(named, MAX_RUN_BYTES) is None:
             return no_baseline(f"this run saves the first {quote(named.name)}")
         runs = _saved_runs(base, named)
         own = [run for run in runs if run.suite.path in (key, *paths[1:])]
@@ -67,15 +67,20 @@ def find_source(
             return Source(
                 saved_baseline(named.name, own[0]), own[0] if certain else None, saved_runs=own
             )
+        if base.out_of_reach:
+            raise UserError(
+                f"The saved run {named} does not have {key}, and git cannot show whether that "
+                f"suite is new. Save it again with --baseline none --save-report {named.name}."
+            )
         if repo is None:
             return no_baseline(f"{quote(named.name)} does not have this suite")
         named = None
     if repo is None:
-        if settings.save_report and not (named or base.change.base_commit):
+        if settings.save_report and not (named or base.out_of_reach):
             return no_baseline("this folder is not a git checkout")
         raise UserError(
             f"{settings.project} is not a git checkout, so there is no baseline to run. Save one "
-            "with --save-report FILE.json, then pass it as --baseline."
+            "with --baseline none --save-report FILE.json, then pass it as --baseline."
         )
     found = (history.find_commit(repo, named), named) if named else base.found
     if found is None:

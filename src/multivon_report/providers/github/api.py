@@ -1,6 +1,7 @@
 """GitHub's REST API, with its many meanings of 403 sorted out."""
 
 import contextlib
+import ssl
 import time
 from collections.abc import Iterator
 from functools import cached_property
@@ -9,8 +10,9 @@ from typing import Any
 import httpx
 
 from multivon_report import __version__
-from multivon_report.providers.ci import whole_number
+from multivon_report.providers.ci import address, whole_number
 from multivon_report.providers.comments import Comment, Refused, TryAgain
+from multivon_report.providers.github.certificates import CA_FIX, is_untrusted
 
 _MOST_REDIRECTS = 3
 _MOST_PAGES = 1000
@@ -26,11 +28,12 @@ class Forbidden(Refused):
 
 
 class Api:
-    def __init__(self, url: str, repository: str, token: str) -> None:
+    def __init__(self, url: str, repository: str, token: str, authorities: ssl.SSLContext) -> None:
         self.url = url.rstrip("/")
         self.repository_url = f"{self.url}/repos/{repository}"
         self._client = httpx.Client(
             timeout=20,
+            verify=authorities,
             headers={
                 "Authorization": f"Bearer {token}",
                 "Accept": "application/vnd.github+json",
@@ -53,6 +56,10 @@ class Api:
             try:
                 response = self._client.request(method, target, json=json)
             except httpx.HTTPError as error:
+                if is_untrusted(error):
+                    raise Refused(
+                        f"the certificate of {target.host} is not trusted ({error}). {CA_FIX}"
+                    ) from error
                 raise TryAgain(
                     f"GitHub could not be reached ({type(error).__name__}: {error})"
                 ) from error
@@ -85,7 +92,8 @@ def _parsed(response: httpx.Response, kind: type) -> Any:
 def _failure(response: httpx.Response) -> Exception:
     status, headers = response.status_code, response.headers
     said = " ".join(response.text[:300].split())
-    what = f"GitHub answered {response.request.method} with {status}: {said}"
+    asked = f"{response.request.method} {address(response.request.url)}"
+    what = f"GitHub answered {asked} with {status}: {said}"
     if status in (403, 429):
         if "retry-after" in headers:
             return TryAgain(what, whole_number(headers["retry-after"]))
@@ -99,7 +107,7 @@ def _failure(response: httpx.Response) -> Exception:
         return TryAgain(what)
     fixes = {
         401: "Check the github-token input.",
-        404: "Check that the token can see this repository.",
+        404: "Check GITHUB_API_URL, and that the token can see this repository.",
     }
     return Refused(f"{what}. {fixes.get(status, 'The report is in the step summary.')}")
 

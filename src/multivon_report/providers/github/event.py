@@ -15,6 +15,15 @@ from multivon_report.providers.ci import commit_or_nothing, whole_number
 
 # These check out the default branch, so a gate would compare trusted code with itself.
 _WITHOUT_THE_CHANGE = ("workflow_run", "issue_comment")
+_DEPENDABOT = (
+    "GitHub gives no Actions secrets to a job that Dependabot starts, not even on a rerun. If the "
+    "suite lacks a key, add it under the same name in Settings > Secrets and variables > "
+    "Dependabot, and run the job again."
+)
+_FORK = (
+    "GitHub gives no secrets to a fork's pull request. If the suite lacks a key, a maintainer can "
+    "review the change, push it to a branch of this repository and open a pull request from there."
+)
 
 
 @frozen
@@ -23,6 +32,7 @@ class Event:
     payload: Any
     ref: str
     sha: str
+    actor: str = ""  # who started the first attempt
 
     def get(self, *path: str) -> Any:
         value = self.payload
@@ -33,6 +43,15 @@ class Event:
     @property
     def pull_number(self) -> int:
         return whole_number(self.get("pull_request", "number"))
+
+    @property
+    def no_secrets(self) -> str:
+        """Why this job gets none of the repository's secrets, with the fix."""
+        head, base = (self.get("pull_request", side, "repo", "id") for side in ("head", "base"))
+        if head != base:
+            return _FORK
+        restricted = self.pull_number or self.name == "push"
+        return _DEPENDABOT if restricted and self.actor == "dependabot[bot]" else ""
 
     def change(self, repo: Repo | None, baseline_named: bool) -> Change:
         if self.name == "pull_request_target":
@@ -90,7 +109,8 @@ def read_event(env: Mapping[str, str]) -> Event:
     payload = (
         parse_json(read_bytes(Path(path), "event", 32 * MIB), f"The event {path}") if path else {}
     )
-    event = Event(name, payload, env.get("GITHUB_REF", ""), env.get("GITHUB_SHA", ""))
+    ref, sha, actor = (env.get(f"GITHUB_{key}", "") for key in ("REF", "SHA", "ACTOR"))
+    event = Event(name, payload, ref, sha, actor)
     required = {
         "pull_request": event.pull_number,
         "merge_group": event.get("merge_group", "base_sha"),

@@ -20,6 +20,7 @@ from multivon_report.core.store.files import append_text
 from multivon_report.providers import ci
 from multivon_report.providers.comments import Refused, Thread, post_report, with_retries
 from multivon_report.providers.github.api import Api, PullRequest
+from multivon_report.providers.github.certificates import authorities
 from multivon_report.providers.github.event import Event
 from multivon_report.providers.step_summary import append_step_summary
 
@@ -40,7 +41,9 @@ class GitHub:
         config = self._fetch_config(repo) if repo else {}
         repo = evolve(repo, fetch_config=config) if repo else None
         change = self.event.change(repo, baseline_named=bool(self.settings.baseline))
-        return evolve(change, fetch_config=config, labels=self._labels())
+        return evolve(
+            change, fetch_config=config, labels=self._labels(), no_secrets=self.event.no_secrets
+        )
 
     def _fetch_config(self, repo: Repo) -> dict[str, str]:
         """For a checkout made with `persist-credentials: false`."""
@@ -70,7 +73,7 @@ class GitHub:
         url, repository = self.env.get("GITHUB_API_URL"), self.env.get("GITHUB_REPOSITORY")
         if not (url and repository):
             raise Refused("GITHUB_API_URL or GITHUB_REPOSITORY is not set.")
-        with contextlib.closing(Api(url, repository, token)) as api:
+        with contextlib.closing(Api(url, repository, token, authorities(self.env))) as api:
             yield api
 
     def publish(self, report: Report) -> None:

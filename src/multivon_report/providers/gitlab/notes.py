@@ -19,6 +19,11 @@ TOKEN_FIX = (
     "Access tokens (or a personal one with the api scope), and store it as MULTIVON_GITLAB_TOKEN "
     "under Settings > CI/CD > Variables, masked and not protected."
 )
+_FIXES = {
+    401: TOKEN_FIX,
+    403: TOKEN_FIX,
+    404: f"Check the address (CI_SERVER_URL), and that the token can see the project. {TOKEN_FIX}",
+}
 # The library's own retries wait without bound, and resend a POST that may have worked.
 _NO_RETRIES: dict[str, Any] = {"obey_rate_limit": False, "max_retries": 0}
 
@@ -35,10 +40,12 @@ class _Session(requests.Session):
         super().__init__()
         self._origin = _origin(server)
         self.retry_after: int | None = None
+        self.last_asked = ""
 
     def send(self, request: requests.PreparedRequest, **options: Any) -> requests.Response:
         if _origin(request.url or "") != self._origin:
             raise Refused("GitLab pointed to another server. Check CI_SERVER_URL.")
+        self.last_asked = f"{request.method} {ci.address(request.url)}"
         response = super().send(request, **options)
         self.retry_after = ci.whole_number(response.headers.get("Retry-After")) or None
         return response
@@ -106,7 +113,8 @@ class MergeRequest:
                 yield
         except gitlab.GitlabError as error:
             status = error.response_code or 0
-            what = f"GitLab answered with {status or 'an error'}: {str(error.error_message)[:300]}"
+            asked, said = self._session.last_asked, str(error.error_message)[:300]
+            what = f"GitLab answered {asked} with {status or 'an error'}: {said}"
             # A note that was deleted since we listed it is created anew.
             if (
                 status == 429
@@ -114,7 +122,7 @@ class MergeRequest:
                 or (status == 404 and isinstance(error, gitlab.GitlabUpdateError))
             ):
                 raise TryAgain(what, self._session.retry_after) from error
-            raise Refused(f"{what}. {TOKEN_FIX if status in (401, 403, 404) else ''}") from error
+            raise Refused(f"{what}. {_FIXES.get(status, '')}") from error
         except requests.exceptions.SSLError as error:
             raise Refused(
                 f"{error}. Give the runner your CA file, so that it sets CI_SERVER_TLS_CA_FILE."
