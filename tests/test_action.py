@@ -139,12 +139,15 @@ def test_a_forks_report_is_posted_by_the_second_workflow(project, request, githu
         return
     workflows = examples("forks-gate.yml", "forks-publish.yml")
     runner = Runner(project, github, workflows).skip_the_install()
-    no_cache = {"pyproject.toml": "[tool.multivon-report]\nno-cache = true\n"}
-    head = project.start(apps.shop(cases=12) | no_cache).commit(apps.faults("leak", 7))
+    project.start({}).commit()
+    assert "No suite file" in runner.pull_request(0).stdout
+    assert runner.cache_entries == []  # an empty folder is not saved
 
+    project.git("checkout", "--quiet", "main")
+    project.git("branch", "--delete", "--force", "feature")
+    head = project.start(apps.shop(cases=12)).commit(apps.faults("leak", 7))
     gate = runner.pull_request(1)
     assert (gate.returncode, github.requests) == (1, []), gate.stdout
-    assert runner.cache_entries == []  # an empty folder is not saved
 
     github.pulls = [{"number": 1, "head": {"label": "fork:feature", "sha": head}}]
     earlier = {"id": 1, "event": "pull_request", "conclusion": "failure", "head_sha": head}
@@ -167,4 +170,4 @@ def test_four_shards_give_one_comment(project, request, github):
     assert (done.returncode, done.stdout.count("Job succeeded")) == (1, 4), done.stdout
     [body] = github.bodies
     assert "NEEDS_REWORK" in body
-    assert "12 cases" in body
+    assert "12 paired cases" in body, body

@@ -274,6 +274,14 @@ def test_a_partial_clone_finds_a_moved_suite_or_says_that_it_cannot(host, projec
     assert renamed == {root / "eval_suite.py": root / "eval.py"}
 
 
+def test_a_diff_in_a_blobless_clone_survives_files_that_were_only_touched(host, project):
+    project.start({"a": "same", "b": "old"}).commit({"b": "new"})
+    root = clone(host, project, "--filter=blob:none").root
+    for name in "ab":
+        os.utime(root / name, (1, 1))
+    assert Repo(root, host.fetch_config).edited_since(project.base) == ["b"]
+
+
 def test_a_diff_leaves_the_index_alone(host, project):
     project.start(TRACKED | DATA)
     os.utime(project.root / "data" / "kept.bin", (1, 1))

@@ -76,7 +76,10 @@ class Repo:
             return self._git(args, pairs, {})
         with self._scratch_with_index() as scratch:
             pairs += lfs.unlogged_storage(scratch / "lfs").items()
-            return self._git(args, pairs, {"GIT_INDEX_FILE": str(scratch / "index")})
+            index = {"GIT_INDEX_FILE": str(scratch / "index")}
+            # In a partial clone, git 2.39's diff crashes on a file that was only touched.
+            self._git(("update-index", "-q", "--unmerged", "--refresh"), pairs, index)
+            return self._git(args, pairs, index)
 
     @contextlib.contextmanager
     def _scratch_with_index(self) -> Iterator[Path]:
