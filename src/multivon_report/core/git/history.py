@@ -47,7 +47,8 @@ def find_commit(repo: Repo, ref: str) -> str:
         return found
     raise UserError(
         f"The baseline {ref!r} is no commit here and could not be fetched. Check its spelling, "
-        "or fetch it first. A saved report's name must end in .json."
+        "or fetch it first. In CI, the job's token must be able to read the repository. "
+        "A saved report's name must end in .json."
     )
 
 
