@@ -12,8 +12,10 @@ spec:
       description: "Needs git, bash and Python 3.11 or later."
       default: python:3.12
     install-source:
-      description: "Where pip gets multivon-report: a git URL, a wheel or a folder."
-      default: git+https://github.com/multivon-ai/multivon-report@main
+      description: "Your copy of multivon-report: git+https://github.com/YOUR-ORG/multivon-report@COMMIT, a folder or a wheel."
+    on-tags:
+      description: "Gate tag pipelines too. true or false."
+      default: "false"
     setup:
       description: "Shell command that installs your project's dependencies first."
       default: ""
@@ -119,17 +121,15 @@ spec:
   stage: $[[ inputs.stage ]]
   image: $[[ inputs.image ]]
   interruptible: true
-  rules:
-    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
-    # The merge request's own pipeline covers this push, and evals are too dear to run twice.
-    - if: $CI_OPEN_MERGE_REQUESTS && $CI_PIPELINE_SOURCE == "push" && $CI_COMMIT_BRANCH != $CI_DEFAULT_BRANCH
-      when: never
-    - if: $CI_COMMIT_BRANCH
+  # No `rules:`, on purpose. The job then runs where the project's other plain jobs do: in branch
+  # pipelines, or in those that `workflow:` allows. A rule for merge requests could start a pipeline
+  # of this job alone, and "Pipelines must succeed" would no longer see the project's tests.
   # Inputs reach the script only as variables, and `expand: false` keeps a $ in them as it is.
   variables:
     MULTIVON_INPUT_JOB: $[[ inputs.job-name ]]
     MULTIVON_OUTPUT_PREFIX: $[[ inputs.output-prefix ]]
     MULTIVON_INPUT_SOURCE: $[[ inputs.install-source ]]
+    MULTIVON_INPUT_ON_TAGS: "$[[ inputs.on-tags ]]"
     MULTIVON_INPUT_SETUP: {value: "$[[ inputs.setup ]]", expand: false}
     MULTIVON_INPUT_FOLDER: {value: "$[[ inputs.working-directory ]]", expand: false}
     MULTIVON_INPUT_SUITE: {value: "$[[ inputs.suite ]]", expand: false}
@@ -163,9 +163,29 @@ spec:
     MULTIVON_INPUT_VERBOSE: {value: "$[[ inputs.verbose ]]", expand: false}
     MULTIVON_INPUT_FROM_SHARDS: {value: "$[[ inputs.from-shards ]]", expand: false}
   script:
-    - tool="$(mktemp -d)"
-    - python3 -m venv "$tool"
-    - '"$tool/bin/python" -m pip install --quiet "$MULTIVON_INPUT_SOURCE"'
+    - |
+      if [ -n "${CI_COMMIT_TAG:-}" ] && [ "$MULTIVON_INPUT_ON_TAGS" != true ]; then
+        echo "A tag has no change to gate. Set the input on-tags to run the suites here too."
+        exit 0
+      fi
+    - tool="$(mktemp -d)/venv"
+    - copy="$MULTIVON_INPUT_SOURCE"
+    # As for pip, the ref follows an @ in the path. One before the host ends the credentials.
+    - |
+      case "$copy" in git+*)
+        url="${copy#git+}"; url="${url%%#*}"; ref=HEAD; copy="$tool-source"
+        case "${url#*://*/}" in *@*) ref="${url##*@}"; url="${url%@*}" ;; esac
+        git clone --quiet -- "$url" "$copy"
+        git -C "$copy" -c advice.detachedHead=false checkout --quiet "$ref" --
+      esac
+    - |
+      if [ -f "$copy/scripts/install" ]; then
+        PYTHON="" bash "$copy/scripts/install" "$tool"
+      else
+        echo "warning: install-source is no git URL or folder, so its dependencies are not locked."
+        python3 -m venv "$tool"
+        "$tool/bin/python" -m pip install --quiet "$copy"
+      fi
     - root="$(git rev-parse --show-toplevel)"
     - out="$root/multivon-report/$MULTIVON_INPUT_JOB"
     - export MULTIVON_DOTENV="$out/outputs.env"

@@ -1,7 +1,6 @@
 import sys
 
 import pytest
-import yaml
 from attrs import fields_dict
 
 from multivon_report.cli.options import OPTIONS
@@ -66,23 +65,6 @@ def test_flags_win_over_inputs_and_those_over_pyproject_as_windows_saves_it(proj
         project.run("--runs-per-case", 4, env={"MULTIVON_INPUT_RUNS_PER_CASE": "2"}),
     ]
     assert [(r.report["runs_per_case"], r.code) for r in results] == [(1, 0), (2, 0), (4, 0)]
-
-
-def test_init_checks_the_suite_and_overwrites_nothing(project):
-    files = {f"bots/a b/{name}": text for name, text in apps.shop(run="pass").items()}
-    project.write(files).git("checkout", "--quiet", "-b", "trunk")
-    assert "names no model" in project.run("init", cwd="bots/a b", report=False).err
-    assert not (project.root / ".github").exists()
-    options = ["init", "--model", "app:model"]
-    assert [project.run(*options, cwd="bots/a b", report=False).code for _ in range(2)] == [0, 2]
-    workflow = yaml.safe_load((project.root / ".github/workflows/multivon-report.yml").read_text())
-    assert workflow[True]["push"]["branches"] == ["trunk"]
-    inputs = {"working-directory": "bots/a b", "suite": "eval.py", "model": "app:model"}
-    assert workflow["jobs"]["evals"]["steps"][-1]["with"] == inputs
-    project.write({".gitlab-ci.yml": "mine: 1"}).run(*options, cwd="bots/a b", report=False)
-    assert (project.root / ".gitlab-ci.yml").read_text() == "mine: 1"
-    included = yaml.safe_load((project.root / ".gitlab/multivon-report.yml").read_text())
-    assert included["include"][0]["inputs"].items() >= inputs.items()
 
 
 def test_a_terminal_gets_a_progress_bar_and_colour(project):

@@ -8,7 +8,8 @@ import pytest
 import yaml
 
 from multivon_report.cli.options import OPTIONS
-from tests.support import apps, forges, tools
+from tests.support import apps, emulators, tools
+from tests.support.gitlab_project import BranchGitLab
 from tests.support.project import BIN, ROOT
 
 TEMPLATE = (ROOT / ".gitlab-ci-template.yml").read_text()
@@ -31,6 +32,7 @@ OWN_INPUTS = {
     "stage",
     "image",
     "install-source",
+    "on-tags",
     "setup",
     "working-directory",
     "output-prefix",
@@ -50,86 +52,113 @@ def test_every_option_is_an_input_that_reaches_the_command_as_a_variable():
     assert "$[[" not in "".join(job["script"])
 
 
+RULELESS = "stages: [check, deploy]\nunit tests:\n  stage: check\n  script: [echo tested]\n"
+LATER = """later:
+  stage: deploy
+  when: always
+  script: ['echo "got $MULTIVON_GATE $MULTIVON_PASS_RATE"']
+"""
+
+
 @pytest.fixture
-def pipeline(project, request):
-    """Runs gitlab-ci-local on a merge request. None outside the network namespace."""
-    emulator, pip = tools.program("gitlab-ci-local"), tools.offline_pip()
+def gitlab(project, request):
+    """A merge request's pipelines under gitlab-ci-local. None outside the network namespace."""
+    tools.program("gitlab-ci-local"), tools.offline_pip()
     if not tools.on_loopback_only(request):
         yield None
         return
-    source = tools.copy_of_our_checkout(project.scratch / "source")
-    project.sh(sys.executable, "-m", "hatchling", "build", "--target", "wheel", cwd=source)
-    [wheel] = (source / "dist").iterdir()
-
-    def run(config, change, *options, number=1):
-        for include in config["include"]:
-            del include["remote"]
-            include["local"] = "template.yml"
-            include["inputs"]["install-source"] = str(wheel)
-        project.commit(
-            {**change, "template.yml": TEMPLATE, ".gitlab-ci.yml": yaml.safe_dump(config)}
-        )
-        variables = (
-            gitlab.env
-            | pip
-            | {"CI_MERGE_REQUEST_DIFF_BASE_SHA": project.base, "CI_PIPELINE_ID": number}
-        )
-        env = {
-            "PATH": f"{BIN}:{tools.TOOLS / 'conda/bin'}:{project.env['PATH']}",
-            "GCL_IGNORE_PREDEFINED_VARS": ",".join(variables),
-        }
-        flags = ["--no-color", "--force-shell-executor", "--shell-isolation", *options]
-        flags += [f"--variable={name}={value}" for name, value in variables.items()]
-        return project.sh(emulator, *flags, env=env, check=False)
-
-    with forges.GitLab().running() as gitlab:
-        project.start({**apps.shop(), ".gitignore": ".gitlab-ci-local\nmultivon-report/"})
-        project.git("remote", "add", "origin", f"{gitlab.url}/acme/shop.git")
-        project.git("update-ref", "refs/remotes/origin/main", "main")
-        project.git("symbolic-ref", "refs/remotes/origin/HEAD", "refs/remotes/origin/main")
-        run.gitlab = gitlab
-        yield run
+    with BranchGitLab().running() as server:
+        yield emulators.GitLabRunner(project, server)
 
 
 @pytest.mark.slow
-def test_from_init_to_a_note_that_a_second_pipeline_updates(project, pipeline):
-    if not pipeline:
+def test_from_init_to_a_note_in_the_pipeline_of_the_projects_own_tests(project, gitlab):
+    if not gitlab:
         return
-    project.run("init", "--provider", "gitlab", report=False)
-    text = (project.root / ".gitlab-ci.yml").read_text()
-
-    def config():
-        later = {
-            "stage": "deploy",
-            "when": "always",
-            "script": ['echo "got $MULTIVON_GATE $MULTIVON_PASS_RATE"'],
-        }
-        loaded = yaml.safe_load(text) | {"later": later}
-        loaded["include"][0]["inputs"]["accept-label"] = "a b; $(touch injected) `touch injected`"
-        return loaded
-
-    failed = pipeline(config(), apps.faults("leak", 7))
+    project.write({**apps.shop(), ".gitlab-ci.yml": RULELESS + LATER})
+    assert project.run("init", "--source", gitlab.source, report=False).code == 0
+    project.edit(
+        ".gitlab/multivon-report.yml", "evals-accepted", "a b; $(touch injected) `touch injected`"
+    )
+    gitlab.start()
+    assert gitlab.jobs(gitlab.server.env) == set()
+    failed = gitlab.push(apps.faults("leak", 7))
     assert failed.returncode == 1
     assert re.search("FAIL +multivon-report", failed.stdout), failed.stdout + failed.stderr
+    assert re.search("PASS +unit tests", failed.stdout)
     assert "got NEEDS_REWORK 0.8600" in failed.stdout
+    assert "not locked" not in failed.stdout
     artifacts = project.root / "multivon-report" / "multivon-report"
     assert junitparser.JUnitXml.fromfile(str(artifacts / "junit.xml")).failures == 1 + 1 + 7
-    assert (artifacts / "report.md").read_text().strip() in pipeline.gitlab.bodies[0]
-    passed = pipeline(config(), {"prompt.txt": "mended"}, number=2)
+    assert (artifacts / "report.md").read_text().strip() in gitlab.server.bodies[0]
+    passed = gitlab.push({"prompt.txt": "mended"})
     assert (passed.returncode, "got PASS 1.0000" in passed.stdout) == (0, True), passed.stdout
-    assert ["✅ PASS" in body and ", cached" in body for body in pipeline.gitlab.bodies] == [True]
+    assert ["✅ PASS" in body and ", cached" in body for body in gitlab.server.bodies] == [True]
     assert not list(project.scratch.rglob("injected"))
-    project.write({"../expanded.yml": pipeline(config(), {}, "--preview").stdout})
+    project.write({"../expanded.yml": gitlab.run(gitlab.server.branch_env, "--preview").stdout})
     project.sh(BIN / "check-jsonschema", "--builtin-schema", "vendor.gitlab-ci", "../expanded.yml")
 
 
 @pytest.mark.slow
-def test_the_sharding_example_includes_the_template_twice_and_posts_one_note(pipeline):
-    if not pipeline:
+def test_the_gate_joins_merge_request_pipelines_where_the_project_has_them(project, gitlab):
+    if not gitlab:
         return
-    config = yaml.safe_load((ROOT / "examples" / "gitlab" / "shards.yml").read_text())
-    done = pipeline(config, apps.faults("leak", 7))
+    own = "tests:\n  script: [echo tested]\n  rules:\n    - if: $CI_MERGE_REQUEST_IID\n"
+    project.write({**apps.shop(), ".gitlab-ci.yml": own})
+    assert project.run("init", "--source", gitlab.source, report=False).code == 0
+    gitlab.start()
+    assert gitlab.jobs(gitlab.server.env) == {"tests", "multivon-report"}
+    assert gitlab.jobs(gitlab.server.branch_env) == set()
+
+
+def by_hand(**inputs):
+    return yaml.safe_dump({"include": [{"local": "template.yml", "inputs": inputs}]})
+
+
+@pytest.mark.slow
+def test_a_tag_pipeline_keeps_its_jobs_and_spends_nothing_on_the_gate(project, gitlab):
+    if not gitlab:
+        return
+    config = by_hand(**{"install-source": "missing"}) + "release:\n  script: [echo released]\n"
+    project.write({".gitlab-ci.yml": config})
+    gitlab.start()
+    done = gitlab.run(gitlab.server.branch_env | {"CI_COMMIT_BRANCH": "", "CI_COMMIT_TAG": "v1"})
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert re.search("PASS +release", done.stdout)
+    assert "A tag has no change to gate" in done.stdout
+
+
+@pytest.mark.slow
+@pytest.mark.exhaustive
+def test_a_configuration_for_the_first_release_with_a_wheel_still_works(project, gitlab):
+    if not gitlab:
+        return
+    project.sh(sys.executable, "-m", "hatchling", "build", "--target", "wheel", cwd=gitlab.copy)
+    [wheel] = (gitlab.copy / "dist").iterdir()
+    workflow = """workflow:
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+"""
+    config = by_hand(**{"install-source": str(wheel), "suite": "eval.py"}) + workflow + LATER
+    project.write({**apps.shop(), ".gitlab-ci.yml": config})
+    gitlab.start()
+    project.commit(apps.faults("leak", 7))
+    done = gitlab.run(gitlab.server.env | {"CI_MERGE_REQUEST_DIFF_BASE_SHA": project.base})
+    assert "got NEEDS_REWORK 0.8600" in done.stdout, done.stdout + done.stderr
+    assert ["NEEDS_REWORK" in body for body in gitlab.server.bodies] == [True]
+
+
+@pytest.mark.slow
+def test_the_sharding_example_includes_the_template_twice_and_posts_one_note(project, gitlab):
+    if not gitlab:
+        return
+    example = (ROOT / "examples" / "gitlab" / "shards.yml").read_text()
+    example = example.replace("YOUR-ORG/multivon-report@COMMIT", gitlab.source)
+    project.write({**apps.shop(), ".gitlab-ci.yml": example})
+    gitlab.start()
+    done = gitlab.push(apps.faults("leak", 7))
     assert re.search("FAIL +verdict", done.stdout), done.stdout + done.stderr
-    assert [
-        "NEEDS_REWORK" in body and "Cases **50**" in body for body in pipeline.gitlab.bodies
-    ] == [True]
+    assert ["NEEDS_REWORK" in body and "Cases **50**" in body for body in gitlab.server.bodies] == [
+        True
+    ]

@@ -1,17 +1,16 @@
 # A large suite over several jobs, with one verdict and one note.
+# Put your copy of multivon-report in place of YOUR-ORG and COMMIT.
 include:
-  - remote: https://raw.githubusercontent.com/multivon-ai/multivon-report/main/.gitlab-ci-template.yml
+  - remote: https://raw.githubusercontent.com/YOUR-ORG/multivon-report/COMMIT/.gitlab-ci-template.yml
     inputs:
+      install-source: git+https://github.com/YOUR-ORG/multivon-report@COMMIT
       job-name: shards
-  - remote: https://raw.githubusercontent.com/multivon-ai/multivon-report/main/.gitlab-ci-template.yml
+  - remote: https://raw.githubusercontent.com/YOUR-ORG/multivon-report/COMMIT/.gitlab-ci-template.yml
     inputs:
+      install-source: git+https://github.com/YOUR-ORG/multivon-report@COMMIT
       job-name: verdict
       stage: deploy
       from-shards: multivon-report/shards
-
-workflow:
-  rules:
-    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
 
 shards:
   parallel: 2

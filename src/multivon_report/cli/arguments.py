@@ -19,7 +19,7 @@ _COMMANDS = {
         ("provider", "comment-mode", "fail-on", *_OUTPUTS),
     ),
     "init": (
-        "Check the suite and write the CI configuration.",
+        "Check the suites and write the CI configuration, or add to it.",
         ("provider", "suite", "suite-args", "model", "python"),
     ),
     "install-skill": ("Install the eval-audit skill for Claude Code.", ()),
@@ -76,6 +76,13 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
         parser.add_argument("head", metavar="HEAD.json", type=Path)
     elif command == "publish":
         parser.add_argument("report", metavar="REPORT.json", type=Path)
+    elif command == "init":
+        parser.add_argument(
+            "--source",
+            metavar="REPOSITORY@COMMIT",
+            help="Where CI gets multivon-report: OWNER/NAME on GitHub, or a git URL. "
+            "Default: where this copy was installed from.",
+        )
     elif command == "install-skill":
         parser.add_argument(
             "--user", action="store_true", help="For all your projects, not only this one."

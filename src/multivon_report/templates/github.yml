@@ -1,12 +1,20 @@
 name: Evals
 on:
   pull_request:
+    # The accept label takes effect by a new run. Do not skip the job for other labels: GitHub
+    # counts a skipped check as passed.
+    types: [opened, synchronize, reopened, labeled, unlabeled]
+  merge_group:
   push:
     # A run on the default branch stores the baseline that pull requests then reuse.
     branches:
-      - DEFAULT_BRANCH
+      <branch>
 permissions:
   contents: read
+# A label's run waits for the one under way, and reuses its replies. A push replaces it.
+concurrency:
+  group: evals-${{ github.event.pull_request.number || github.run_id }}
+  cancel-in-progress: ${{ github.event.action == 'synchronize' }}
 jobs:
   evals:
     runs-on: ubuntu-latest
@@ -19,12 +27,7 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
         with:
-          python-version: "3.12"
-      - run: INSTALL_COMMAND
-        working-directory: PROJECT_FOLDER
-      - uses: multivon-ai/multivon-report@main
-        with:
-          INPUTS: here
-        env:
-          ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
-          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
+          <python>
+      <installs>
+      - id: evals
+        <gate>

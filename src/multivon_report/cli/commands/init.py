@@ -1,129 +1,100 @@
-"""Checks that the suite loads, then writes the CI configuration."""
+"""Checks that the suites load, then writes one CI configuration for them, or adds to it."""
 
 import argparse
-import json
 import os
-import shlex
-from importlib.resources import files
 from pathlib import Path
 
-from attrs import evolve
-
-from multivon_report.cli.configuration import explicit_values, load_configuration
-from multivon_report.cli.job_suites import job_suites
-from multivon_report.core.git.base import BaseCommit
-from multivon_report.core.git.history import default_branch_name
+from multivon_report.cli.configuration import Configuration, explicit_values, folders_up
+from multivon_report.cli.options import Values
+from multivon_report.cli.setup.checking import Checked, check_suites
+from multivon_report.cli.setup.ci_job import CiJob
+from multivon_report.cli.setup.github_job import GitHubJob
+from multivon_report.cli.setup.gitlab_job import MAIN_FILE, GitLabJob
+from multivon_report.cli.setup.installs import Install
+from multivon_report.cli.setup.listing import Listing, list_suites, table_in
+from multivon_report.cli.setup.needs import needs_of
+from multivon_report.cli.setup.source import installed_source, named_source, remote_of
+from multivon_report.cli.setup.yaml_text import text_of
 from multivon_report.core.git.repository import Repo
-from multivon_report.core.model.change import Change
 from multivon_report.core.model.errors import UserError
-from multivon_report.core.model.settings import NO_BASELINE, ProviderName, Settings
-from multivon_report.core.render.console import say
-from multivon_report.core.render.progress import ProgressDisplay
-from multivon_report.core.render.words import count
-from multivon_report.core.stages.resolve import Job
-from multivon_report.core.stages.suites import Failed, each_suite
-from multivon_report.core.stages.testbed import Testbed
-from multivon_report.core.store.files import write_whole
+from multivon_report.core.model.settings import FailOn, ProviderName
+from multivon_report.core.render.console import say, warn
+from multivon_report.core.store.files import check_writable, write_whole
 
-_GITLAB_FILE = ".gitlab-ci.yml"
+_NEW_INPUTS = {"fail-on": FailOn.PR_FIX_THEN_MERGE.value, "accept-label": "evals-accepted"}
 
 
 def run(arguments: argparse.Namespace) -> int:
-    configuration = load_configuration(explicit_values(arguments, {}))
-    settings = configuration.settings()
-    repo = Repo.around(settings.project)
-    if repo is None:
+    explicit, here = explicit_values(arguments, {}), Path.cwd().resolve()
+    if (repo := Repo.around(here)) is None:
         raise UserError("This folder is not a git checkout. Run git init first.")
-    provider = settings.provider or _forge(repo)
-    if provider is ProviderName.LOCAL:
-        raise UserError("Local use needs no set-up. Choose --provider github or --provider gitlab.")
-    alone = evolve(settings, no_cache=True, baseline=NO_BASELINE)
-    base = BaseCommit(repo, Change(), None)
-    _, suite_files = job_suites(configuration, base)
-    checked = [
-        evolve(f, settings=evolve(f.settings, no_cache=True, baseline=NO_BASELINE))
-        for f in suite_files
-    ]
-    outcomes = each_suite(Job(alone, checked, base), ProgressDisplay().batch, _check)
-    for outcome in outcomes.suites:
-        if isinstance(outcome, Failed):
-            raise outcome.error
-    text = _configuration(provider, settings, repo, [file.path for file in suite_files])
-    if provider is ProviderName.GITHUB:
-        _create(repo.root / ".github" / "workflows" / "multivon-report.yml", text)
-        say("Next: add your model keys as repository secrets, commit, and open a pull request.")
-        return 0
-    own_file = repo.root / ".gitlab" / "multivon-report.yml"
-    if not os.path.lexists(repo.root / _GITLAB_FILE):
-        _create(repo.root / _GITLAB_FILE, text)
+    top = next((folder for folder in folders_up(here) if table_in(folder) is not None), repo.root)
+    job = _job(repo, explicit.get("provider") or (table_in(top) or {}).get("provider"))
+    source = named_source(arguments.source) if arguments.source else None
+    if job.exists:
+        top = (repo.root / text_of(job.inputs, "working-directory")).resolve()
     else:
-        _create(own_file, text.partition("\nworkflow:")[0])
-        say(
-            f"Add to {_GITLAB_FILE}, whose rules must allow merge request pipelines:\n"
-            "  include:\n    - local: .gitlab/multivon-report.yml"
-        )
-    say(
-        "Next: add MULTIVON_GITLAB_TOKEN (api scope, Reporter role) and your model keys as masked, "
-        "unprotected CI/CD variables, commit, and open a merge request."
-    )
+        source = source or installed_source()
+    names = repo.paths("ls-files", "--cached", "--others", "--exclude-standard")
+    known = {repo.root / name for name in names}
+    listing = list_suites(top, explicit, known, job.exists)
+    python = {"python": explicit["python"]} if "python" in explicit else {}
+    suites = check_suites(Configuration(top, listing.table, python), repo)
+    needs = needs_of(suites, repo.root, known, job.python, job.oldest_python_minor)
+    if source and not job.exists:
+        files = job.create(source, needs, _inputs(repo, top, listing.table))
+    else:
+        lacking = [i for i in needs.installs if _lacks(job, i, repo, listing, suites)]
+        files = job.extend(needs._replace(installs=lacking))
+    if listing.addition:
+        files[listing.file] = (_text(listing.file) or "") + listing.addition
+    if _write({path: text for path, text in files.items() if text != _text(path)}):
+        say(job.next_steps(needs.keys))
+    else:
+        say(f"{os.path.relpath(job.document.path)} covers these suites already.")
+    if text_of(job.inputs, "suite"):
+        warn(f"{job.document.path} gates only its input `suite`. Delete that to gate them all.")
+    if job.exists and source and not job.document.mentions(source.ref):
+        warn(f"--source is for a new configuration. Change the address in {job.document.path}.")
     return 0
 
 
-def _check(testbed: Testbed) -> None:
-    head = testbed.load_head().head
-    size = f"{count(len(head.cases), 'case')}, {count(len(head.evaluators), 'evaluator')}"
-    say(f"{testbed.inputs.key} loads and names its model: {size}.")
+def _job(repo: Repo, provider: ProviderName | None) -> CiJob:
+    if provider is ProviderName.LOCAL:
+        raise UserError("Local use needs no set-up. Choose --provider github or --provider gitlab.")
+    remote = remote_of(repo)
+    on_gitlab = (repo.root / MAIN_FILE).exists() or (remote and "gitlab" in remote.host)
+    if provider is ProviderName.GITLAB or (on_gitlab and not provider):
+        return GitLabJob(repo)
+    return GitHubJob(repo)
 
 
-def _forge(repo: Repo) -> ProviderName:
-    on_gitlab = (repo.root / _GITLAB_FILE).exists() or "gitlab" in repo.run("remote", "--verbose")
-    return ProviderName.GITLAB if on_gitlab else ProviderName.GITHUB
+def _inputs(repo: Repo, top: Path, table: Values) -> dict[str, str]:
+    """An input would override what the project has chosen in its table."""
+    inputs = {k: value for k, value in _NEW_INPUTS.items() if k.replace("-", "_") not in table}
+    folder = top.relative_to(repo.root).as_posix()
+    return inputs if folder == "." else {"working-directory": folder, **inputs}
 
 
-def _install_command(project: Path) -> str:
-    if (project / "requirements.txt").is_file():
-        return "pip install -r requirements.txt"
-    pyproject = project / "pyproject.toml"
-    packaged = (project / "setup.py").is_file() or (
-        pyproject.is_file() and b"[project]" in pyproject.read_bytes()
-    )
-    return "pip install -e ." if packaged else "pip install multivon-eval"
+def _lacks(
+    job: CiJob, install: Install, repo: Repo, listing: Listing, suites: list[Checked]
+) -> bool:
+    """The commands may have been edited, so a folder that the file names counts as installed."""
+    if install.folder != ".":
+        return not job.document.mentions(install.folder)
+    gated = {entry.path for entry in listing.before}
+    return not any(s.path in gated for s in suites if s.virtualenv_folder == repo.root)
 
 
-def _configuration(
-    provider: ProviderName, settings: Settings, repo: Repo, suites: list[Path]
-) -> str:
-    folder = repo.relative(settings.project) or "."
-    inputs = {
-        "working-directory": "" if folder == "." else folder,
-        "suite": "\n".join(os.path.relpath(suite, settings.project) for suite in suites),
-        "suite-args": shlex.join(settings.suite_args),
-        "model": settings.model,
-    }
-    text = (files("multivon_report") / "templates" / f"{provider}.yml").read_text(encoding="utf-8")
-    before, _, after = text.partition("INPUTS: here")
-    indent = before.rpartition("\n")[2]
-    # JSON strings are YAML strings, whatever the path holds.
-    lines = (
-        f"{name}: {json.dumps(value, ensure_ascii=False)}"
-        for name, value in inputs.items()
-        if value
-    )
-    for mark, value in {
-        "DEFAULT_BRANCH": default_branch_name(repo),
-        "INSTALL_COMMAND": _install_command(settings.project),
-        "PROJECT_FOLDER": folder,
-    }.items():
-        before, after = (
-            part.replace(mark, json.dumps(value, ensure_ascii=False)) for part in (before, after)
-        )
-    return before + f"\n{indent}".join(lines) + after
+def _text(path: Path) -> str | None:
+    return path.read_bytes().decode() if path.is_file() else None
 
 
-def _create(path: Path, text: str) -> None:
-    if os.path.lexists(path):
-        raise UserError(
-            f"{os.path.relpath(path)} exists, and was left as it is. Delete it to start again."
-        )
-    write_whole(path, text)
-    say(f"Wrote {os.path.relpath(path)}.")
+def _write(files: dict[Path, str]) -> bool:
+    for path in files:
+        check_writable(path)
+    for path, text in files.items():
+        verb = "Added to" if path.exists() else "Wrote"
+        write_whole(path, text)
+        say(f"{verb} {os.path.relpath(path)}.")
+    return bool(files)

@@ -14,7 +14,9 @@ class Address(NamedTuple):
     project_url: str
 
 
-def pipeline_change(env: Mapping[str, str], repo: Repo | None) -> Change:
+def pipeline_change(env: Mapping[str, str], repo: Repo | None, target: str = "") -> Change:
+    """`target` is the branch that a branch pipeline's open merge request goes into."""
+
     def commit(name: str) -> str:
         return commit_or_nothing(env.get(name))
 
@@ -35,7 +37,20 @@ def pipeline_change(env: Mapping[str, str], repo: Repo | None) -> Change:
     scheduled = env["CI_PIPELINE_SOURCE"] == "schedule"
     if on_default or env.get("CI_COMMIT_TAG") or scheduled:
         return Change(on_default_branch=on_default, scheduled=scheduled)
+    if target and target != default:
+        return against("", target)
     return against(commit("CI_COMMIT_DEFAULT_BRANCH_BASE_SHA"), default)
+
+
+def feature_branch(env: Mapping[str, str]) -> str:
+    """Empty unless this is a branch pipeline that may stand for a merge request."""
+    branch = env.get("CI_COMMIT_BRANCH", "")
+    other = env.get("CI_MERGE_REQUEST_IID") or env.get("CI_PIPELINE_SOURCE") == "schedule"
+    return "" if other or branch == env.get("CI_DEFAULT_BRANCH") else branch
+
+
+def own_project(env: Mapping[str, str], iid: int = 0) -> Address:
+    return Address(env.get("CI_PROJECT_ID", ""), iid, env.get("CI_PROJECT_URL", ""))
 
 
 def merge_request_address(env: Mapping[str, str]) -> Address | None:
