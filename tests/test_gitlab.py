@@ -4,8 +4,11 @@ import pytest
 import trustme
 
 from multivon_report.core.model.change import Change
+from multivon_report.core.model.settings import Settings
 from multivon_report.providers.gitlab.pipeline import merge_request_address, pipeline_change
+from multivon_report.providers.gitlab.provider import GitLab
 from tests.support import apps, forges
+from tests.support.gitlab_project import BranchGitLab
 
 LEAKS = apps.faults("leak", 7)
 ZEROS = "0" * 40
@@ -125,3 +128,53 @@ def test_a_branch_pipeline_in_a_shallow_clone_finds_the_merge_base(project):
             env=env | {"CI_OPEN_MERGE_REQUESTS": "acme/shop!1"}
         )
     assert (result.report["baseline"]["commit"], len(gitlab.bodies)) == (project.base, 1)
+
+
+@pytest.fixture
+def server():
+    with BranchGitLab().running() as running:
+        yield running
+
+
+def change_in(env, **settings):
+    return GitLab(Settings(**settings), env).change(repo=object())
+
+
+@pytest.mark.parametrize("named", ["", "acme/shop!1"])
+def test_a_branch_pipeline_takes_its_merge_requests_target_and_labels(server, named):
+    server.merge_request["target_branch"], server.labels = "release", ["ok"]
+    server.others = [server.merge_request | {"iid": 2, "source_project_id": 6}]  # from a fork
+    env = {"CI_OPEN_MERGE_REQUESTS": named, "CI_COMMIT_DEFAULT_BRANCH_BASE_SHA": "fork"}
+    assert change_in(server.branch_env | env) == Change("", "origin/release", ("ok",))
+
+
+def test_of_several_merge_requests_the_one_into_the_default_branch_counts(server):
+    server.labels = ["ok"]
+    server.others = [server.merge_request | {"iid": 2, "target_branch": "release"}]
+    env = server.branch_env | {"CI_OPEN_MERGE_REQUESTS": "acme/shop!2,acme/shop!1"}
+    assert change_in(env) == Change("", "origin/main", ("ok",))
+
+
+def test_a_branch_with_no_merge_request_is_compared_with_the_default_branch(server, capsys):
+    server.merge_request["state"] = "closed"
+    assert change_in(server.branch_env) == Change("", "origin/main")
+    assert capsys.readouterr().err == ""
+
+
+def test_a_branch_pipeline_with_no_token_says_that_it_cannot_know_the_target(server, capsys):
+    env = {"MULTIVON_GITLAB_TOKEN": "", "CI_OPEN_MERGE_REQUESTS": "acme/shop!1"}
+    assert change_in(server.branch_env | env) == Change("", "origin/main")
+    assert "target and labels are unknown" in capsys.readouterr().err
+
+
+def test_a_branch_pipeline_that_does_not_decide_the_merge_says_so(server, capsys):
+    server.merge_request["head_pipeline"] = {"ref": "refs/merge-requests/1/head"}
+    change_in(server.branch_env)
+    assert "has a pipeline of its own" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("state", "labels"), [("merged", ("ok",)), ("opened", ())])
+def test_the_accept_label_holds_for_the_push_that_merges_it(server, state, labels):
+    server.merge_request["state"], server.labels = state, ["ok"]
+    env = {"CI_COMMIT_BRANCH": "main", "CI_COMMIT_BEFORE_SHA": "before", "CI_COMMIT_SHA": "after"}
+    assert change_in(server.branch_env | env, accept_label="ok").labels == labels

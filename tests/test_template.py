@@ -52,6 +52,13 @@ def test_every_option_is_an_input_that_reaches_the_command_as_a_variable():
     assert "$[[" not in "".join(job["script"])
 
 
+def test_the_job_has_no_rules_so_it_never_starts_a_kind_of_pipeline_by_itself():
+    """gitlab-ci-local cannot show it: unlike GitLab, it runs plain jobs for a merge request."""
+    _, jobs = yaml.safe_load_all(TEMPLATE)
+    [job] = jobs.values()
+    assert job.keys().isdisjoint({"rules", "only", "except"})
+
+
 RULELESS = "stages: [check, deploy]\nunit tests:\n  stage: check\n  script: [echo tested]\n"
 LATER = """later:
   stage: deploy
@@ -81,7 +88,6 @@ def test_from_init_to_a_note_in_the_pipeline_of_the_projects_own_tests(project, 
         ".gitlab/multivon-report.yml", "evals-accepted", "a b; $(touch injected) `touch injected`"
     )
     gitlab.start()
-    assert gitlab.jobs(gitlab.server.env) == set()
     failed = gitlab.push(apps.faults("leak", 7))
     assert failed.returncode == 1
     assert re.search("FAIL +multivon-report", failed.stdout), failed.stdout + failed.stderr

@@ -10,7 +10,6 @@ from multivon_report.cli.setup.checking import Checked, check_suites
 from multivon_report.cli.setup.ci_job import CiJob
 from multivon_report.cli.setup.github_job import GitHubJob
 from multivon_report.cli.setup.gitlab_job import MAIN_FILE, GitLabJob
-from multivon_report.cli.setup.installs import Install
 from multivon_report.cli.setup.listing import Listing, list_suites, table_in
 from multivon_report.cli.setup.needs import needs_of
 from multivon_report.cli.setup.source import installed_source, named_source, remote_of
@@ -44,7 +43,12 @@ def run(arguments: argparse.Namespace) -> int:
     if source and not job.exists:
         files = job.create(source, needs, _inputs(repo, top, listing.table))
     else:
-        lacking = [i for i in needs.installs if _lacks(job, i, repo, listing, suites)]
+        lacking = [
+            install
+            for install in needs.installs
+            if not _serves_the_job(repo.root / install.folder, listing, suites)
+            and (install.folder == "." or not job.installs_in(install.folder))
+        ]
         files = job.extend(needs._replace(installs=lacking))
     if listing.addition:
         files[listing.file] = (_text(listing.file) or "") + listing.addition
@@ -76,14 +80,11 @@ def _inputs(repo: Repo, top: Path, table: Values) -> dict[str, str]:
     return inputs if folder == "." else {"working-directory": folder, **inputs}
 
 
-def _lacks(
-    job: CiJob, install: Install, repo: Repo, listing: Listing, suites: list[Checked]
-) -> bool:
-    """The commands may have been edited, so a folder that the file names counts as installed."""
-    if install.folder != ".":
-        return not job.document.mentions(install.folder)
+def _serves_the_job(folder: Path, listing: Listing, suites: list[Checked]) -> bool:
+    """Any command may be the install of the job's own folder. If a suite used it, there is one."""
     gated = {entry.path for entry in listing.before}
-    return not any(s.path in gated for s in suites if s.virtualenv_folder == repo.root)
+    in_use = any(suite.path in gated for suite in suites if suite.virtualenv_folder == folder)
+    return in_use and listing.file.is_relative_to(folder)
 
 
 def _text(path: Path) -> str | None:

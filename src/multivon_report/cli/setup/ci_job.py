@@ -1,5 +1,7 @@
 """What `init` asks of a forge's configuration."""
 
+import re
+import shlex
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Protocol
@@ -20,8 +22,21 @@ class CiJob(Protocol):
     python: str | None
 
     def create(self, source: Source, needs: Needs, inputs: Mapping[str, str]) -> Files: ...
+    def installs_in(self, folder: str) -> bool: ...
     def extend(self, needs: Needs) -> Files: ...
     def next_steps(self, keys: list[str]) -> str: ...
+
+
+def works_in(script: str, folder: str) -> bool:
+    """The commands may have been edited, so any that go to the folder count as its install."""
+    name = rf"""["']?(\./)?{re.escape(folder)}"""
+    enters = rf"""(cd|--directory|--project|-C)[ =]+{name}/?["']?(?![^\s;&)])"""
+    reads = rf"(?<![^\s=]){name}/(\.venv|requirements)"
+    return entering(folder) in script or bool(re.search(f"{enters}|{reads}", script))
+
+
+def entering(folder: str) -> str:
+    return f"(cd {shlex.quote(f'./{folder}')}\n"
 
 
 def ask_to_add(document: Document, where: str, lines: list[str]) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import yaml
 
-from multivon_report.cli.setup.ci_job import Files, ask_to_add
+from multivon_report.cli.setup.ci_job import Files, ask_to_add, works_in
 from multivon_report.cli.setup.installs import Install
 from multivon_report.cli.setup.needs import Needs
 from multivon_report.cli.setup.source import ASK_FOR_SOURCE, GITHUB, Source, remote_of
@@ -35,6 +35,7 @@ class GitHubJob:
         jobs = child(self.document.root, "jobs")
         each = jobs.value if isinstance(jobs, yaml.MappingNode) else ()
         steps = [step for _, job in each for step in items(child(job, "steps"))]
+        self._steps = steps
         self._gate = next(filter(_is_the_gate, steps), None)
         self.exists = os.path.lexists(self.document.path)
         if self.exists and not self._gate:
@@ -66,6 +67,13 @@ class GitHubJob:
             gate=gate,
         )
         return {self.document.path: text}
+
+    def installs_in(self, folder: str) -> bool:
+        return any(
+            os.path.normpath(text_of(step, "working-directory")) == folder
+            or works_in(text_of(step, "run"), folder)
+            for step in self._steps
+        )
 
     def extend(self, needs: Needs) -> Files:
         document, env = self.document, child(self._gate, "env")

@@ -2,12 +2,11 @@
 
 import os
 import re
-import shlex
 from collections.abc import Mapping
 
 import yaml
 
-from multivon_report.cli.setup.ci_job import Files, ask_to_add
+from multivon_report.cli.setup.ci_job import Files, ask_to_add, entering, works_in
 from multivon_report.cli.setup.gitlab_rules import Pipeline, Runs
 from multivon_report.cli.setup.installs import Install
 from multivon_report.cli.setup.needs import Needs
@@ -73,6 +72,10 @@ class GitLabJob:
         if overrides := self._overrides():
             text += "\nmultivon-report:\n" + "".join(f"  {line}\n" for line in overrides)
         return {self.document.path: text, **self._included()}
+
+    def installs_in(self, folder: str) -> bool:
+        path = os.path.relpath(folder, text_of(self.inputs, "working-directory") or ".")
+        return works_in(text_of(self.inputs, "setup"), path)
 
     def extend(self, needs: Needs) -> Files:
         lines = _setup(needs.installs, text_of(self.inputs, "working-directory") or ".")
@@ -156,5 +159,5 @@ def _setup(installs: list[Install], start: str) -> list[str]:
         if (path := os.path.relpath(folder, start)) == ".":
             lines += commands
         else:
-            lines += [f"(cd {shlex.quote(f'./{path}')}", *indented(commands), ")"]
+            lines += [entering(path).removesuffix("\n"), *indented(commands), ")"]
     return list(map(literal, lines))

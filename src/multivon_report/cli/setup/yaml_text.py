@@ -75,7 +75,7 @@ class Document:
         self._added: list[tuple[int, list[str]]] = []
 
     def mentions(self, word: str) -> bool:
-        return bool(re.search(rf"(?<![\w-]){re.escape(word)}(?![\w-]|/(?!\.venv))", self.text))
+        return bool(re.search(rf"\b{re.escape(word)}\b", self.text))
 
     def add_item_before(self, item: Node, lines: list[str]) -> bool:
         """False, like the other methods, if the layout has no safe place for the lines."""
