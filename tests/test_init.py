@@ -6,6 +6,7 @@ import tomllib
 import pytest
 import yaml
 
+from multivon_report.cli.setup.checking import Checked
 from multivon_report.cli.setup.ci_job import works_in
 from multivon_report.cli.setup.github_job import GitHubJob
 from multivon_report.cli.setup.gitlab_job import GitLabJob
@@ -15,7 +16,7 @@ from multivon_report.cli.setup.installs import Install, install_commands, virtua
 from multivon_report.cli.setup.listing import list_suites
 from multivon_report.cli.setup.manifest import Manifest
 from multivon_report.cli.setup.model_keys import model_keys
-from multivon_report.cli.setup.needs import Needs
+from multivon_report.cli.setup.needs import Needs, needs_of
 from multivon_report.cli.setup.python_version import job_python, python_versions
 from multivon_report.cli.setup.source import Hosted, Source, named_source, recorded_source
 from multivon_report.cli.setup.yaml_text import Document
@@ -149,6 +150,30 @@ def test_the_source_comes_from_the_installers_record_or_the_clone(project, capsy
 def test_the_install_is_the_projects_own(project, files, expected):
     manifest = Manifest(project.write(files).root)
     assert install_commands(manifest, {"langchain_openai", "flask"}, None) == expected
+
+
+def test_requirements_beside_a_suite_come_on_top_of_the_apps(project):
+    root = project.write({"requirements.txt": "flask", "evals/requirements.txt": "pandas"}).root
+    assert install_commands(Manifest(root), (), None, [root / "evals" / "a.py"])[1:] == [
+        f"{PIP} -r requirements.txt",
+        f"{PIP} -r evals/requirements.txt",
+        f"{PIP} {ENGINE}",
+    ]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[project",
+        "project.requires-python = '>=3.x'",
+        "dependency-groups = 3",
+        "project.requires-python = '<3.10'",
+    ],
+)
+def test_a_broken_pyproject_is_named(project, text):
+    root = project.write({"pyproject.toml": text}).root
+    with pytest.raises(UserError, match=r"pyproject\.toml"):
+        needs_of([Checked(root / "eval.py", root, [], [])], root, (), None, 10)
 
 
 def test_a_service_shares_the_virtualenv_of_its_workspace_or_of_the_root(project):

@@ -1,5 +1,6 @@
 """The shell commands that fill a folder's .venv as its own package manager would."""
 
+import os
 import re
 import shlex
 from collections.abc import Collection, Iterator
@@ -16,6 +17,7 @@ from multivon_report.core.render.console import warn
 ENGINE_RELEASE = "0.20"
 _ENGINE_PIN = shlex.quote(f"{ENGINE}=={ENGINE_RELEASE}.*")
 _PIP = ".venv/bin/python -m pip install"
+_UV_PIP = "uv pip install --python .venv"
 _FOR_DEVELOPMENT = re.compile(r"dev(elop(ment)?)?|test(s|ing)?|eval(s|uation)?", re.IGNORECASE)
 _MAIN_REQUIREMENTS = re.compile(r"requirements([-_/](base|common|main|requirements))?\.txt")
 
@@ -33,8 +35,25 @@ def virtualenv_folder(project: Path, root: Path) -> Path:
     return next((m.folder for m in above if own[0].folder in m.members), own[0].folder)
 
 
-def install_commands(manifest: Manifest, modules: Collection[str], python: str | None) -> list[str]:
+def install_commands(
+    manifest: Manifest, modules: Collection[str], python: str | None, suites: Collection[Path] = ()
+) -> list[str]:
     """`modules` are what the suites import. `python` is given if the job's own will not do."""
+    commands = _with_its_manager(manifest, modules, python)
+    folders = {suite.parent for suite in suites} - {manifest.folder}
+    beside = sorted(filter(Path.is_file, (folder / "requirements.txt" for folder in folders)))
+    if not beside:
+        return commands
+    # The suites' own requirements, as in evals/, come on top of the app's.
+    pip = _UV_PIP if any(command.startswith("uv sync") for command in commands) else _PIP
+    engine = f"{pip} {_ENGINE_PIN}"
+    on_top = pip + _flags("-r", [os.path.relpath(file, manifest.folder) for file in beside])
+    return [*(command for command in commands if command != engine), on_top, engine]
+
+
+def _with_its_manager(
+    manifest: Manifest, modules: Collection[str], python: str | None
+) -> list[str]:
     wanted = {ENGINE, *map(canonicalize_name, modules)}
     venv = ["python -m venv .venv"]
     if python:
@@ -109,7 +128,7 @@ def _with_uv(manifest: Manifest, wanted: set[str], python: str | None) -> Iterat
         + _flags("--extra", choice.among(extras, conflicts))
     )
     if not choice.gives_engine(manifest, "uv.lock"):
-        yield f"uv pip install --python .venv {_ENGINE_PIN}"
+        yield f"{_UV_PIP} {_ENGINE_PIN}"
 
 
 def _with_poetry(manifest: Manifest, wanted: set[str]) -> Iterator[str]:
@@ -156,7 +175,7 @@ def _with_pip(manifest: Manifest, wanted: set[str]) -> Iterator[str]:
     elif extras or (manifest.dependencies and not listed):
         # pip would have to build a project that is no package to get at its dependencies.
         yield "python -m pip install uv"
-        yield "uv pip install --python .venv -r pyproject.toml" + _flags("--extra", extras)
+        yield f"{_UV_PIP} -r pyproject.toml" + _flags("--extra", extras)
     if groups:
         yield f"{_PIP} 'pip>=25.1'"
         yield _PIP + _flags("--group", groups)

@@ -1,9 +1,10 @@
 """What one folder's files say about its packages and its Python."""
 
+import contextlib
 import glob
 import re
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 from packaging.utils import canonicalize_name
 
 from multivon_report.core.dependencies import files
-from multivon_report.core.model.errors import UserError
+from multivon_report.core.model.errors import WRONG_SHAPE, UserError
 from multivon_report.core.store.files import read_bytes
 
 Sets = dict[str, set[str]]  # the packages of each group, extra or requirements file
@@ -37,6 +38,16 @@ class Manifest:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._pyproject = read_toml(folder / files.PYPROJECT)
+
+    @contextlib.contextmanager
+    def shape_checked(self) -> Iterator[None]:
+        try:
+            yield
+        except WRONG_SHAPE as error:
+            raise UserError(
+                f"The pyproject.toml or lock in {self.folder} has a value that package managers "
+                f"would not take ({error}). Fix it and run again."
+            ) from error
 
     def has(self, name: str) -> bool:
         return (self.folder / name).is_file()

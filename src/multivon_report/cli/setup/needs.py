@@ -11,7 +11,6 @@ from multivon_report.cli.setup.installs import Install, install_commands
 from multivon_report.cli.setup.manifest import Manifest
 from multivon_report.cli.setup.model_keys import model_keys
 from multivon_report.cli.setup.python_version import job_python, python_versions
-from multivon_report.core.model.errors import WRONG_SHAPE, UserError
 
 
 class Needs(NamedTuple):
@@ -39,12 +38,8 @@ def needs_of(
     python, installs = python or job_python(versions, oldest_minor), []
     for manifest, fitting in zip(manifests, versions, strict=True):
         own_python = None if python in fitting else fitting[0]
-        try:
-            commands = install_commands(manifest, modules[manifest.folder], own_python)
-        except WRONG_SHAPE as error:
-            raise UserError(
-                f"The dependencies in {manifest.folder} are not laid out as package managers "
-                f"expect ({error}). Fix its pyproject.toml or lock, and run again."
-            ) from error
+        paths = [suite.path for suite in suites if suite.virtualenv_folder == manifest.folder]
+        with manifest.shape_checked():
+            commands = install_commands(manifest, modules[manifest.folder], own_python, paths)
         installs.append(Install(manifest.folder.relative_to(root).as_posix(), commands))
     return Needs(python, installs, sorted(keys))

@@ -21,7 +21,8 @@ def python_versions(manifest: Manifest, root: Path) -> list[str]:
     wanted = manifest.get("project", "requires-python") or manifest.get(
         "tool", "poetry", "dependencies", "python"
     )
-    allowed = SpecifierSet(standard_range(str(wanted or "*")))
+    with manifest.shape_checked():
+        allowed = SpecifierSet(standard_range(str(wanted or "*")))
     fitting = []
     for version in _VERSIONS:
         patches = [f"{version}.{patch}" for patch in range(_LAST_PATCH + 1)]
