@@ -322,3 +322,15 @@ def test_a_crash_of_git_lfs_puts_the_token_in_no_log_and_no_message(host, projec
         Repo(project.root, host.fetch_config).run("lfs", "logs", "boomtown", config=config)
     assert CREDENTIALS not in str(raised.value)
     assert_token_on_no_disk(project)
+
+
+def test_a_saved_baseline_outside_a_sparse_checkout_is_read_from_git(project):
+    project.start(apps.shop(cases=12) | {"saved/empty": ""}).run("--save-report", "saved/base.json")
+    project.git("add", "saved")
+    project.git("commit", "--message", "Save a baseline")
+    project.git("branch", "--force", "main")
+    project.git("sparse-checkout", "set", "nothing")
+    assert not (project.root / "saved").exists()
+    result = project.write(apps.faults("leak", 8)).run("--baseline", "saved/base.json")
+    assert (result.verdict, result.report["baseline"]["kind"]) == ("NEEDS_REWORK", "saved")
+    assert not any("base.json" in note for note in result.report["notes"])
