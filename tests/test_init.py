@@ -263,6 +263,20 @@ def test_whether_the_projects_jobs_form_merge_request_pipelines(project, config,
 
 
 @pytest.mark.parametrize(
+    ("workflow", "rules"),
+    [
+        ("[{when: always}]", [{"if": "$CI_COMMIT_BRANCH"}]),
+        (f"[{MR}, {{if: $CI_OPEN_MERGE_REQUESTS, when: never}}, {{when: always}}]", None),
+    ],
+)
+def test_a_workflow_that_allows_both_kinds_does_not_leave_the_gate_alone(project, workflow, rules):
+    project.write({".gitlab-ci.yml": f"workflow: {{rules: {workflow}}}\nt: {{only: [branches]}}"})
+    files = GitLabJob(Repo(project.root)).create(Source(ON_GITHUB, "abc"), NEEDS, {})
+    written = yaml.safe_load(files[project.root / OWN_FILE])
+    assert written.get("multivon-report", {}).get("rules") == rules
+
+
+@pytest.mark.parametrize(
     ("before", "after"),
     [
         ("a: 1 # mine", f"a: 1 # mine\n\ninclude:\n  - local: {OWN_FILE}\n"),

@@ -122,6 +122,7 @@ def by_hand(**inputs):
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_a_tag_pipeline_keeps_its_jobs_and_spends_nothing_on_the_gate(project, gitlab):
     if not gitlab:
         return

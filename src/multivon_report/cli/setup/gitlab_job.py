@@ -34,6 +34,11 @@ _MERGE_REQUEST_RULES = [
     '  - if: $CI_PIPELINE_SOURCE == "merge_request_event"',
     "  - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH",
 ]
+_BRANCH_RULES = [
+    "# Your jobs run only in branch pipelines, so the gate stays with them.",
+    "rules:",
+    "  - if: $CI_COMMIT_BRANCH",
+]
 
 
 class GitLabJob:
@@ -115,6 +120,8 @@ class GitLabJob:
         runs = pipeline.for_merge_requests()
         if runs is Runs.ALWAYS:
             lines += _MERGE_REQUEST_RULES
+        elif pipeline.leaves_merge_requests_empty():
+            lines += _BRANCH_RULES
         if runs is Runs.ALWAYS or pipeline.get("workflow", "rules"):
             say("The gate joins the pipelines that your rules start.")
         elif runs is Runs.MAYBE:

@@ -18,8 +18,9 @@ class Runs(IntEnum):
     ALWAYS = 2
 
 
-# A usual merge request pipeline. Any other variable may hold anything.
-_VARIABLES = {
+Variables = dict[str, str]  # any that is not listed may hold anything
+
+_MERGE_REQUEST = {
     "$CI_PIPELINE_SOURCE": "merge_request_event",
     "$CI_MERGE_REQUEST_ID": "1",
     "$CI_MERGE_REQUEST_IID": "1",
@@ -28,6 +29,12 @@ _VARIABLES = {
     "$CI_COMMIT_TAG": "",
     "$CI_DEFAULT_BRANCH": "(default)",
     "null": "",
+}
+_ITS_BRANCH = _MERGE_REQUEST | {
+    "$CI_PIPELINE_SOURCE": "push",
+    "$CI_MERGE_REQUEST_ID": "",
+    "$CI_MERGE_REQUEST_IID": "",
+    "$CI_COMMIT_BRANCH": "(feature)",
 }
 _NOT_JOBS = {"default", "include", "stages", "variables", "workflow", "image", "services", "cache"}
 _DEEPEST = 11  # GitLab's limit for `extends`
@@ -54,11 +61,21 @@ class Pipeline:
         return next(filter(None, (child(node, *keys) for node in self._top.get(name, ()))), None)
 
     def for_merge_requests(self) -> Runs:
+        return min(self._allows(_MERGE_REQUEST), self._any_job())
+
+    def leaves_merge_requests_empty(self) -> bool:
+        """The workflow allows both kinds, so a job with no rules could form one by itself."""
+        both = self._allows(_MERGE_REQUEST) and self._allows(_ITS_BRANCH)
+        return bool(self.get("workflow", "rules") and both) and self._any_job() is Runs.NEVER
+
+    def _allows(self, variables: Variables) -> Runs:
         workflow = self.get("workflow", "rules")
+        return self._rules(workflow, variables) if workflow else Runs.ALWAYS
+
+    def _any_job(self) -> Runs:
+        has_workflow = bool(self.get("workflow", "rules"))
         names = [n for n in self._top if n not in _NOT_JOBS and not n.startswith(".")]
-        jobs = [self._job(name, bool(workflow)) for name in names]
-        allowed = self._rules(workflow) if workflow else Runs.ALWAYS
-        return min(allowed, max(jobs, default=Runs.NEVER))
+        return max((self._job(name, has_workflow) for name in names), default=Runs.NEVER)
 
     def _job(self, name: str, has_workflow: bool) -> Runs:
         def setting(key: str) -> Node:
@@ -67,7 +84,7 @@ class Pipeline:
         if text_of(setting("stage")) in (".pre", ".post"):
             return Runs.NEVER  # such jobs alone form no pipeline
         if rules := setting("rules"):
-            return self._rules(rules)
+            return self._rules(rules, _MERGE_REQUEST)
         runs = Runs.ALWAYS if has_workflow else Runs.NEVER
         if only := setting("only"):
             named = "merge_requests" in map(text_of, items(child(only, "refs") or only))
@@ -90,13 +107,13 @@ class Pipeline:
             return [rule for item in node.value for rule in self._flat(item, depth - 1)]
         return [node]
 
-    def _rules(self, rules: Node) -> Runs:
+    def _rules(self, rules: Node, variables: Variables) -> Runs:
         outcomes = set()
         for rule in self._flat(rules):
             if not isinstance(rule, yaml.MappingNode):
                 return Runs.MAYBE
             rule_text = text_of(self._inherited([rule], "if", _DEEPEST))
-            matches = _condition(rule_text) if rule_text else Runs.ALWAYS
+            matches = _condition(rule_text, variables) if rule_text else Runs.ALWAYS
             if child(rule, "changes") or child(rule, "exists"):
                 matches = min(matches, Runs.MAYBE)
             if matches:
@@ -108,15 +125,18 @@ class Pipeline:
         return outcomes.pop() if len(outcomes) == 1 else Runs.MAYBE
 
 
-def _condition(text: str) -> Runs:
+def _condition(text: str, variables: Variables) -> Runs:
     if "(" in text:
         return Runs.MAYBE
-    return max(min(map(_comparison, either.split("&&"))) for either in text.split("||"))
+    return max(
+        min(_comparison(part, variables) for part in either.split("&&"))
+        for either in text.split("||")
+    )
 
 
-def _comparison(text: str) -> Runs:
+def _comparison(text: str, variables: Variables) -> Runs:
     left, operator, right = [*map(str.strip, re.split("(==|!=)", text)), "!=", "null"][:3]
-    values = [it[1:-1] if it[:1] in "'\"" else _VARIABLES.get(it) for it in (left, right)]
+    values = [it[1:-1] if it[:1] in "'\"" else variables.get(it) for it in (left, right)]
     if None in values:
         return Runs.MAYBE
     return Runs.ALWAYS if (values[0] == values[1]) == (operator == "==") else Runs.NEVER
