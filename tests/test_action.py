@@ -46,8 +46,10 @@ def test_windows_is_turned_away_before_any_step_that_needs_bash():
     assert (first["if"], first["shell"]) == ("runner.os == 'Windows'", "powershell")
 
 
-def test_the_linters_accept_the_action_and_the_examples(project):
+def test_the_linters_accept_the_action_the_examples_and_what_init_writes(project):
     actionlint = tools.program("actionlint")
+    source = f"YOUR-ORG/multivon-report@{'a' * 40}"
+    assert project.start(apps.shop(cases=1)).run("init", "--source", source, report=False).code == 0
     project.write({"action.yml": (ROOT / "action.yml").read_bytes()})
     for example in EXAMPLES.iterdir():
         project.write({f".github/workflows/{example.name}": example.read_bytes()})
@@ -58,7 +60,7 @@ def test_the_linters_accept_the_action_and_the_examples(project):
     project.sh(BIN / "check-jsonschema", "--builtin-schema", "vendor.github-actions", "action.yml")
     project.sh(BIN / "check-jsonschema", "--builtin-schema", "vendor.github-workflows", *workflows)
     for workflow in workflows:  # actionlint checks the inputs only of a local action
-        workflow.write_text(workflow.read_text().replace(OUR_ACTION, "./"))
+        workflow.write_text(workflow.read_text().replace(OUR_ACTION, "./").replace(source, "./"))
     project.sh(actionlint, "-shellcheck", tools.program("shellcheck"))
 
 

@@ -129,6 +129,16 @@ def test_the_accept_label_lets_a_verdict_through_visibly_and_in_the_merge_queue(
     assert run(clone, "merge_group", {"merge_group": queue}, *options).code == 0
 
 
+@pytest.mark.parametrize(("merged_at", "code"), [("2027-01-04T12:00:00Z", 0), (None, 1)])
+def test_the_accept_label_holds_for_the_push_that_merges_it(project, github, merged_at, code):
+    head = project.start(apps.shop(cases=12)).commit(LEAKS)
+    github.pulls = [{"merge_commit_sha": head, "merged_at": merged_at, "labels": [{"name": "ok"}]}]
+    push = {"before": project.base, "repository": {"default_branch": "main"}}
+    env = {"GITHUB_REF": "refs/heads/main", "GITHUB_SHA": head}
+    result = run(project, "push", push, "--accept-label", "ok", **env)
+    assert (result.verdict, result.code) == ("NEEDS_REWORK", code)
+
+
 def test_the_accept_label_lets_a_lowered_regression_through_any_regression(project, github):
     policy = (
         "gates: [{rule: regression, on_fail: PASS}, {rule: pass_rate_delta_pp < -5, on_fail: PASS}]"

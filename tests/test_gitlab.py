@@ -69,6 +69,12 @@ def test_each_kind_of_pipeline_has_its_baseline(env, expected):
     assert pipeline_change(usual | env, repo=object()) == expected
 
 
+@pytest.mark.parametrize(("parent", "told"), [("5", False), ("", False), ("6", True)])
+def test_a_pipeline_in_a_fork_is_told_why_it_has_no_keys(parent, told):
+    env = {**MR, "CI_PROJECT_ID": "5", "CI_MERGE_REQUEST_PROJECT_ID": parent}
+    assert ("fork" in GitLab(Settings(), env).change(None).no_secrets) == told
+
+
 def test_a_branch_pipeline_posts_only_to_its_one_merge_request():
     env = {"CI_COMMIT_BRANCH": "feature", "CI_DEFAULT_BRANCH": "main"}
     assert merge_request_address(env | {"CI_OPEN_MERGE_REQUESTS": "a/b!3"})[:2] == ("a/b", 3)

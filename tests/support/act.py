@@ -49,7 +49,7 @@ def stand_in_actions(project):
     project.write({"../setup-python/action.yml": composite("true"), "../store/empty": ""})
     uses = {step["uses"] for step in ACTION["runs"]["steps"] if "uses" in step}
     ours = tools.copy_of_our_checkout(project.scratch / "action")
-    places = dict.fromkeys((OUR_ACTION, "multivon-ai/multivon-report@main"), ours)
+    places = {OUR_ACTION: ours}
     for name, _, ref in (used.partition("@") for used in uses):
         places[f"actions/{name.split('/')[1]}@{ref}"] = project.scratch / name.split("/")[1]
     return [f"--local-repository={name}={place}" for name, place in places.items()]

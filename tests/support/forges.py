@@ -112,6 +112,8 @@ class GitHub(Forge):
                 return Reply(
                     200, [p for p in self.pulls if p["head"]["label"] == request.query["head"]]
                 )
+            case "GET", ["commits", commit, "pulls"]:
+                return Reply(200, [p for p in self.pulls if p["merge_commit_sha"] == commit])
             case "GET", ["pulls", "1"]:
                 return Reply(200, {"labels": [{"name": name} for name in self.labels]})
             case "GET", ["issues", "1", "comments"]:

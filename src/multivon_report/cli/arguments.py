@@ -90,7 +90,9 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
         parser.add_argument("--force", action="store_true", help="Replace a skill of that name.")
     arguments, unknown = parser.parse_known_args(words)
     if unknown:
-        known = [f"--{name}" for name in names] if unknown[0].startswith("-") else _COMMANDS
+        flags = [f"--{name.replace('_', '-')}" for name in vars(arguments)]
+        flags = [flag for flag in flags if flag in parser.format_help()]  # no positional ones
+        known = flags if unknown[0].startswith("-") else _COMMANDS
         raise UserError(f"Unknown argument {unknown[0]!r}. {choices_hint(unknown[0], known)}")
     for name, value in vars(arguments).items():
         if isinstance(value, list):

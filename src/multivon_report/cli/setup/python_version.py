@@ -7,7 +7,7 @@ from packaging.specifiers import SpecifierSet
 
 from multivon_report.cli.setup.manifest import Manifest
 from multivon_report.core.dependencies.files import logical_lines, working_file
-from multivon_report.core.dependencies.pyproject import _standard_range as standard_range
+from multivon_report.core.dependencies.pyproject import standard_range
 from multivon_report.core.model.errors import UserError
 
 USUAL_PYTHON = "3.12"

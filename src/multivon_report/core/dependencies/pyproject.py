@@ -88,19 +88,19 @@ def _poetry_pins(poetry: Table, file: str, indexes: Mapping[str, str]) -> Iterat
         for name, value in table.items():
             for entry in _listed(value) if name != "python" else ():
                 entry = {"version": entry} if isinstance(entry, str) else entry
-                pythons = SpecifierSet(_standard_range(entry.get("python", "*")))
+                pythons = SpecifierSet(standard_range(entry.get("python", "*")))
                 marker = all_of(
                     entry.get("markers", ""),
                     f"sys_platform == '{entry['platform']}'" if "platform" in entry else "",
                     *sorted(f"python_version {s.operator} '{s.version}'" for s in pythons),
                 )
-                specifier = _standard_range(entry.get("version", "*"))
+                specifier = standard_range(entry.get("version", "*"))
                 extras = tuple(sorted(entry.get("extras", ())))
                 pin = Pin(canonicalize_name(name), file, specifier, marker=marker, extras=extras)
                 yield _from_source(pin, entry, indexes)
 
 
-def _standard_range(constraint: str) -> str:
+def standard_range(constraint: str) -> str:
     """Poetry's notation in PEP 440, which has no "or": a union becomes the range that spans it."""
     first, *others = (
         [

@@ -41,9 +41,9 @@ class GitHub:
         config = self._fetch_config(repo) if repo else {}
         repo = evolve(repo, fetch_config=config) if repo else None
         change = self.event.change(repo, baseline_named=bool(self.settings.baseline))
-        return evolve(
-            change, fetch_config=config, labels=self._labels(), no_secrets=self.event.no_secrets
-        )
+        merging = change.on_default_branch and change.base_commit
+        labels = self._merged_labels() if merging else self._labels()
+        return evolve(change, fetch_config=config, labels=labels, no_secrets=self.event.no_secrets)
 
     def _fetch_config(self, repo: Repo) -> dict[str, str]:
         """For a checkout made with `persist-credentials: false`."""
@@ -66,6 +66,15 @@ class GitHub:
                 pull = with_retries(lambda: api.json("GET", f"{api.repository_url}/pulls/{number}"))
                 labels = pull.get("labels") or []
         return tuple(label["name"] for label in labels)
+
+    def _merged_labels(self) -> tuple[str, ...]:
+        """What a pull request's label let through must not fail the default branch after it."""
+        if self.settings.accept_label:
+            with contextlib.suppress(Refused), self._api() as api:
+                url = f"{api.repository_url}/commits/{self.event.sha}/pulls"
+                merged = [p for p in with_retries(lambda: list(api.pages(url))) if p["merged_at"]]
+                return tuple(label["name"] for pull in merged for label in pull["labels"])
+        return ()
 
     @contextlib.contextmanager
     def _api(self) -> Iterator[Api]:

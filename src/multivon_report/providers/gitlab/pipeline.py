@@ -42,6 +42,16 @@ def pipeline_change(env: Mapping[str, str], repo: Repo | None, target: str = "")
     return against(commit("CI_COMMIT_DEFAULT_BRANCH_BASE_SHA"), default)
 
 
+def no_secrets(env: Mapping[str, str]) -> str:
+    """Why this job gets none of the project's variables, with the fix."""
+    if env.get("CI_MERGE_REQUEST_PROJECT_ID") in (None, "", env.get("CI_PROJECT_ID")):
+        return ""
+    return (
+        "This pipeline runs in a fork, with the fork's own variables. If the suite lacks a key, a "
+        "maintainer can review the change and run its pipeline in the parent project."
+    )
+
+
 def feature_branch(env: Mapping[str, str]) -> str:
     """Empty unless this is a branch pipeline that may stand for a merge request."""
     branch = env.get("CI_COMMIT_BRANCH", "")

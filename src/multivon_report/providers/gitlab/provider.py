@@ -19,6 +19,7 @@ from multivon_report.providers.gitlab.pipeline import (
     Address,
     feature_branch,
     merge_request_address,
+    no_secrets,
     own_project,
     pipeline_change,
 )
@@ -38,7 +39,7 @@ class GitLab:
         labels = details.labels if details else env.get("CI_MERGE_REQUEST_LABELS", "").split(",")
         if self.settings.accept_label and change.on_default_branch and change.base_commit:
             labels = self._merged_labels()
-        return evolve(change, labels=tuple(filter(None, labels)))
+        return evolve(change, labels=tuple(filter(None, labels)), no_secrets=no_secrets(env))
 
     def publish(self, report: Report) -> None:
         env = self.env
