@@ -215,7 +215,8 @@ def test_the_skill_is_never_written_through_a_link_or_over_another(project):
     assert project.run("install-skill", "--user", "--force", report=False).code == 0
     assert (engines / "SKILL.md").read_text() == "the engine's"
     header = yaml.safe_load((folder / "SKILL.md").read_text().split("---")[1])
-    assert (header["name"], header["allowed-tools"]) == ("eval-audit", "Bash, Read, Grep, Edit")
+    assert header["name"] == "eval-audit"
+    assert [tool for tool in header["allowed-tools"] if "--audit)" not in tool] == ["Read", "Grep"]
     assert [project.run("install-skill", report=False).code for _ in range(2)] == [0, 0]
     project.write({".claude/skills/eval-audit/SKILL.md": "mine"})
     assert project.run("install-skill", report=False).code == 2

@@ -44,6 +44,59 @@ def test_an_edit_to_the_cases_is_no_harm_and_hides_none(project, edited):
     assert "suite_weakened" not in result.rules
 
 
+GROUNDED = """
+class Grounded(Evaluator):
+    def evaluate(self, case, output):
+        return self._result(float(output.split()[0] in (case.context or output)))
+"""
+
+
+@pytest.mark.parametrize(
+    ("fields", "app", "rules"),
+    [
+        ("context='An answer. And a new sentence.'", {}, set()),
+        ("context='answer WRONG'", apps.faults("wrong", 8), {"suite_weakened"}),
+        ("context=None", {}, {"suite_weakened"}),
+        ("context='An answer!', expected_output='x'", {}, {"suite_weakened"}),
+    ],
+    ids=["grown", "hiding a harm", "dropped", "with another field"],
+)
+def test_an_edited_document_is_no_weakening_unless_the_old_one_shows_a_drop(
+    project, fields, app, rules
+):
+    def suite(fields):
+        return {"fields.txt": f"dict({fields})"}
+
+    source = cases(numbered("**eval(open('fields.txt').read())", 8), "Grounded()", GROUNDED)
+    project.start(apps.shop() | {"eval.py": source} | suite("context='An answer.'"))
+    assert project.write(suite(fields) | app).run("--runs-per-case", 1).rules == rules
+
+
+def test_what_fails_on_both_sides_is_named(project):
+    evaluators = f"{apps.BASIC}, ExactMatch()"
+    before, after = (cases(numbered("expected_output='x'", n), evaluators) for n in (8, 9))
+    project.start({**apps.shop(), "eval.py": before, "prompt.txt": "leak0 leak8"})
+    result = project.write({"eval.py": after}).run()
+    assert (result.verdict, result.report["notes"]) == (
+        "PASS",
+        [
+            "`pii_detection` fails on 1 added case, on both sides.",
+            "`exact_match` passes no case on either side, so it can show no drop.",
+        ],
+    )
+
+
+@pytest.mark.parametrize(("edit", "rules"), [("high", set()), ("swapped", {"suite_weakened"})])
+def test_renaming_an_evaluators_variable_is_no_edit(project, edit, rules):
+    def shop(body):
+        extra = TONE.replace("return self._result(0.2", f"{body}; return self._result(low")
+        return apps.shop(evaluators="Tone()", cases=6, extra=extra)
+
+    project.start(shop("low, top = 0.2, 0.8"))
+    body = "low, high = 0.2, 0.8" if edit == "high" else "top, low = 0.2, 0.8"
+    assert project.write(shop(body)).run().rules == rules
+
+
 @pytest.mark.parametrize("fault", ["wrong19", "crash19"])
 def test_one_deleted_case_that_now_fails_is_a_weakening(project, fault):
     project.start(apps.shop(cases=20)).run()  # so that the baseline's cases come from the cache

@@ -97,13 +97,66 @@ def test_an_index_older_than_its_builder_never_passes_and_a_prompt_edit_is_not_i
     assert project.run("--prepare", "sh build.sh").verdict == "FIX_THEN_MERGE"
 
 
+INCREMENTAL = """
+import json, pathlib
+size = json.load(open("size.json"))
+pathlib.Path("index").mkdir(exist_ok=True)
+text = ""
+for document in sorted(pathlib.Path("corpus").iterdir()):
+    kept = pathlib.Path("index", document.read_text())
+    if not kept.exists():
+        kept.write_text(document.read_text()[:size])
+    text += kept.read_text()
+open("index/all", "w").write(text)
+"""
+
+
+@pytest.mark.parametrize(
+    ("change", "cached", "verdict"),
+    [
+        (
+            {"build.py": INCREMENTAL.replace("[:size]", "[:2]"), "corpus/b.txt": "B"},
+            0,
+            "INCONCLUSIVE",
+        ),
+        ({"size.json": "2"}, 0, "INCONCLUSIVE"),
+        ({"size.json": "2"}, 1, "INCONCLUSIVE"),
+        ({"corpus/b.txt": "longer"}, 0, "PASS"),
+    ],
+    ids=["its code", "a setting", "with a cached baseline", "a document"],
+)
+def test_an_incremental_build_cannot_hide_a_change_to_itself(project, change, cached, verdict):
+    files = {
+        "build.py": INCREMENTAL,
+        "size.json": "9",
+        "corpus/a.txt": "answer",
+        "corpus/b.txt": "b",
+    }
+    app = "def model(q): return open('index/all').read()"
+    project.start({**apps.shop(app, cases=6), **IGNORED, **files})
+    prepare = ["--prepare", "python build.py"]
+    project.run(*prepare) if cached else project.sh(sys.executable, "build.py")
+    os.utime(project.root / "index" / "answer", (1, 1))
+    result = project.write(change).run(*prepare)
+    kept = "kept the head's `index/answer`" in result.report["reason"]
+    assert (result.verdict, kept) == (verdict, verdict != "PASS")
+
+
+def test_sharing_a_file_is_noted_when_the_change_may_build_it(project):
+    app = "def model(q): return open('index').read()"
+    project.start({**apps.shop(app, cases=6), **IGNORED, "build.sh": "", "index": "answer"})
+    (note,) = project.write({"build.sh": ":"}).run("--shared-files", "index").report["notes"]
+    assert "the same `index`. If a changed file such as `build.sh` builds that" in note
+
+
 def test_prepare_is_metered_and_has_a_time_limit(project, llm):
     project.start({**apps.shop(cases=6), "build.py": apps.LLM_APP + "model('embed')"})
     report = project.run("--prepare", "python build.py").report
     assert (len(llm.calls), report["cost_usd"]) == (2, pytest.approx(llm.billed))
     assert {line["purpose"] for line in report["spend"]["lines"]} == {"setup"}
     slow = project.run("--prepare", "sleep 600", "--timeout", 0.05)
-    assert (slow.code, "--prepare took over 0.5 seconds" in slow.err) == (2, True)
+    assert slow.code == 2
+    assert "Cannot prepare the suite eval.py: --prepare took over 0.5 seconds" in slow.err
 
 
 @pytest.mark.slow

@@ -56,6 +56,9 @@ def run(arguments: argparse.Namespace) -> int:
         say(job.next_steps(needs.keys))
     else:
         say(f"{os.path.relpath(job.document.path)} covers these suites already.")
+    for name in (key.replace("_API_KEY", "_BASE_URL") for key in needs.keys):
+        if os.environ.get(name) and not job.document.mentions(name):
+            warn(f"{name} is set here. Set it in CI too, or the key goes to the default address.")
     if text_of(job.inputs, "suite"):
         warn(f"{job.document.path} gates only its input `suite`. Delete that to gate them all.")
     if job.exists and source and not job.document.mentions(source.ref):

@@ -106,6 +106,10 @@ class GitLabJob:
             url = url.replace("://", "://gitlab-ci-token:${CI_JOB_TOKEN}@")
         else:
             place = {"remote": f"{url}/-/raw/{ref}/{_TEMPLATE}"}
+        if "remote" in place:
+            say(
+                f"GitLab includes the template from {copy.host} without signing in: keep it public."
+            )
         return place, f"git+{url}.git@{ref}"
 
     def _stage(self) -> dict[str, str]:

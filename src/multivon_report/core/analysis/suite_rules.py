@@ -33,10 +33,21 @@ def weakenings(evidence: Evidence) -> list[Finding]:
             found.append(findings.EvaluatorRedefined(pair.name, pair.changes))
     if plan.base:
         total, changes = len(plan.base.cases), plan.cases
-        dropped = max(len(changes.removed) + len(changes.edited), total - len(plan.head.cases))
+        edited = len(changes.edited) - _with_new_documents(evidence)
+        dropped = max(len(changes.removed) + edited, total - len(plan.head.cases))
         if dropped > _MOST_CASES_DROPPED * total:
             found.append(findings.CasesDropped(dropped, total))
     return found
+
+
+def _with_new_documents(evidence: Evidence) -> int:
+    """Cases whose context alone follows an edit outside the suite, and whose old form ran too."""
+    plan = evidence.comparison.plan
+    if plan.head.path in plan.edits.files:
+        return 0
+    tried = (runs.pair.base for runs in evidence.comparison.former)
+    tasks = {case.key: case.task for case in tried if case.task}
+    return sum(tasks.get(pair.base.key) == pair.head.task for pair in plan.cases.edited)
 
 
 def baseline_drift(evidence: Evidence) -> list[Finding]:

@@ -184,6 +184,18 @@ def _gaps(evidence: Evidence) -> list[Finding]:
     return gaps
 
 
+def _failing_on_both_sides(comparison: Comparison) -> Iterator[Finding]:
+    added = (
+        {case.key for case in comparison.plan.cases.added} if not comparison.plan.redrawn else ()
+    )
+    for ruler, difference in comparison.by_evaluator():
+        failing = [case for case in difference.cases if not (case.before or case.after)]
+        if len(failing) == len(difference.cases):
+            yield findings.PassesNothing(ruler.name)
+        elif new := sum(case.trials.pair.head.key in added for case in failing):
+            yield findings.AddedCasesFail(ruler.name, new)
+
+
 def _notes(evidence: Evidence, verdict: Verdict) -> Iterator[Finding]:
     comparison = evidence.comparison
     for (kind, scope, _), confirmation in evidence.confirmations.items():
@@ -205,6 +217,8 @@ def _notes(evidence: Evidence, verdict: Verdict) -> Iterator[Finding]:
         ids = comparison.plan.head.evaluator_ids
         failing = sum(FAILED in runs.answers + "".join(map(runs.outcomes, ids)) for runs in alone)
         yield findings.CasesUnpaired(len(alone), failing)
+    if verdict is not Verdict.INCONCLUSIVE:
+        yield from _failing_on_both_sides(comparison)
     erring = [t for trials in comparison.head_trials.values() for t in trials if not t.complete]
     if erring and verdict is not Verdict.INCONCLUSIVE:
         first = erring[0]

@@ -233,6 +233,14 @@ class StaleArtefact(Finding):
 
 
 @frozen
+class LeftoverKept(Finding):
+    """--prepare has built on an earlier build's file, which the baseline made anew."""
+
+    name: str
+    source: str
+
+
+@frozen
 class BudgetSpent(Finding):
     usd: float
 
@@ -276,6 +284,19 @@ class NewCasesCrash(Finding):
 class CasesUnpaired(Finding):
     cases: int
     failing: int
+
+
+@frozen
+class AddedCasesFail(Finding):
+    """On both sides, so that they are no regression."""
+
+    evaluator: str
+    cases: int
+
+
+@frozen
+class PassesNothing(Finding):
+    evaluator: str
 
 
 @frozen

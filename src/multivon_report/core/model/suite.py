@@ -57,6 +57,7 @@ class Case:
     tools: tuple[str, ...] = ()  # expected
     question: str = ""  # a digest of all but its metadata, tags and ids; format 1 has none
     content: str = ""  # the same with its metadata, but for the engine's own stamps
+    task: str = field(default="", eq=False)  # as `question`, but for its context; never stored
     expected: str = field(default="", eq=False)  # output, to show; never stored
     packed: str = field(default="", eq=False, repr=False)  # opened only by a worker; never stored
     key: str = ""  # unique in its suite; the same content gives the same key

@@ -130,13 +130,19 @@ def _problem(finding: Finding) -> str:
         case findings.FileLacking(name):
             return (
                 f"The suite reads {quote(name)}, which git ignores, so a commit's own checkout "
-                "lacks it. Build it on each side with `--prepare COMMAND`, or let both sides read "
-                "this copy with `--shared-files GLOB`."
+                "lacks it. If the project builds it, do that on each side with `--prepare COMMAND`."
+                " Only if it is a download, let both sides read it with `--shared-files GLOB`."
             )
         case findings.StaleArtefact(name, source):
             return (
                 f"The head's {quote(name)} is older than the changed {quote(source)} that it is "
                 "built from. Build it again, or have `--prepare COMMAND` do that on each side."
+            )
+        case findings.LeftoverKept(name, source):
+            return (
+                f"`--prepare` kept the head's {quote(name)}, which is older than the changed "
+                f"{quote(source)}. Have the command delete its earlier output first. If that file "
+                "is a download, name it in `--shared-files`."
             )
         case findings.BudgetSpent(usd):
             return f"The budget of `{words.dollars(usd)}` ran out. Raise `--max-cost`."
@@ -166,6 +172,10 @@ def _note(finding: Finding) -> str:
                 f"The baseline has no result for {count(cases, 'case')}, of which {failing:,} "
                 "failed on the head. They are in no Δ."
             )
+        case findings.AddedCasesFail(evaluator, cases):
+            return f"{quote(evaluator)} fails on {count(cases, 'added case')}, on both sides."
+        case findings.PassesNothing(evaluator):
+            return f"{quote(evaluator)} passes no case on either side, so it can show no drop."
         case findings.NotReproduced(subject, delta_pp):
             return (
                 f"The change of {words.points(delta_pp)} in the pass rate{_of(subject)} did not "

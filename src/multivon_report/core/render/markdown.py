@@ -157,7 +157,7 @@ def _folds(report: Report, listed: int) -> list[str]:
                 block
                 for change in report.changed_requests[:listed]
                 for block in (
-                    markdown_sentence(summary.request_change(change)),
+                    markdown_sentence(summary.request_change(change, report)),
                     markdown_block(change.diff, "diff") if change.diff else "",
                 )
             ],

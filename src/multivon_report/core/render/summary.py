@@ -44,12 +44,13 @@ def further_findings(report: Report) -> list[str]:
     return [detail for detail in dict.fromkeys(details) if detail not in report.reason]
 
 
-def request_change(change: RequestChange) -> str:
+def request_change(change: RequestChange, report: Report) -> str:
     cases = count(len(change.cases), "case")
     if not change.diff:
         return f"On {cases} that got worse the requests were the same, so look at the app's code."
-    alike = "; the first of them" if len(change.cases) > 1 else ""
-    return f"On {cases} that got worse, the sides part at model call {change.call}{alike}:"
+    first = next((case for case in report.cases if case.id in change.cases[:1]), None)
+    named = f". For {quote(first.input, 100)}" if first else ""
+    return f"On {cases} that got worse, the sides part at model call {change.call}{named}:"
 
 
 def next_step(report: Report, with_command: bool = True) -> str:
@@ -62,6 +63,8 @@ def next_step(report: Report, with_command: bool = True) -> str:
         steps.append("Nothing has been shown to be safe.")
     elif report.reproduce and any(c.change in WORSE for part in report.parts for c in part.cases):
         steps.append("Fix the cases that got worse. On your machine, `--failed` reruns only those.")
+    elif {rule.rule for part in report.parts for rule in part.rules} == {"suite_weakened"}:
+        steps.append("Undo the edit to the suite, or have a reviewer accept it.")
     else:
         steps.append("Mend what the rules name, and run the job again.")
     if report.accept_label and not report.accepted_by:

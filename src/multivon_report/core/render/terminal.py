@@ -85,6 +85,9 @@ def _several(report: Report) -> Iterator[RenderableType]:
         if tables.needs_attention(suite) or summary.warnings(suite) or not suite.paired_count:
             yield Text("\n" + plain(f"== {title} =="), style="bold")
             yield from _one(suite) if suite.case_count else _opening(suite)
+        else:
+            line = f"{title} · {words.baseline(suite.baseline)}. {summary.reuse(suite)}"
+            yield Text("\n" + plain(line), style="dim")
 
 
 def _one(report: Report) -> Iterator[RenderableType]:
@@ -139,7 +142,7 @@ def _cases(title: str, cases: Sequence[CaseRow]) -> Iterator[Text]:
 
 def _requests(report: Report) -> Iterator[Text]:
     for change in report.changed_requests[:_SHOWN_REQUESTS]:
-        yield Text("\n" + plain(summary.request_change(change)))
+        yield Text("\n" + plain(summary.request_change(change, report)))
         for line in change.diff.splitlines():
             yield Text(log_text(f"  {line}"), style=_DIFF_STYLES.get(line[:1], "dim"))
 

@@ -41,6 +41,7 @@ def read_description(message: protocol.Described, side: Side) -> Description:
             digest=case["digest"],
             question=case["question"],
             content=case["content"],
+            task=case["task"],
             expected=case["expected"],
             packed=case["packed"],
             id=case["id"],

@@ -14,6 +14,14 @@ from multivon_report.core.model.findings import Finding
 from multivon_report.core.model.suite import FileUse, Side
 
 _LONG_AGO = 1_000_000_000  # nanoseconds
+_CODE = (".py", ".sh", ".js", ".ts", "Makefile")
+
+
+def _ignored_entries(root: Path) -> list[str]:
+    """A folder stands for its files."""
+    return Repo(root).paths(
+        "ls-files", "--others", "--ignored", "--exclude-standard", "--directory"
+    )
 
 
 def _ignored(root: Path, names: Collection[str]) -> list[str]:
@@ -24,8 +32,7 @@ def _ignored(root: Path, names: Collection[str]) -> list[str]:
         by_repository.setdefault(owner, set()).add(file)
     found = []
     for owner, files in by_repository.items():
-        listing = ("--others", "--ignored", "--exclude-standard", "--directory")
-        entries = {owner / entry for entry in Repo(owner).paths("ls-files", *listing)}
+        entries = {owner / entry for entry in _ignored_entries(owner)}
         found += [file for file in files if not entries.isdisjoint((file, *file.parents))]
     return sorted(file.relative_to(root).as_posix() for file in found)
 
@@ -65,6 +72,14 @@ def lacking(home: Path, roots: Mapping[Side, Path], head: FileUse, base: FileUse
         wanted = [name for name in found if sought(PurePosixPath(name)) and (home / name).is_file()]
     names = [name for name in _ignored(home, wanted) if not _incidental(name)]
     return findings.FileLacking(names[0]) if names else None
+
+
+def has_leftovers(root: Path) -> bool:
+    """Whether the checkout has ignored files that an earlier build may have left."""
+    return any(
+        not (_incidental(name) or (root / name / "pyvenv.cfg").exists())
+        for name in _ignored_entries(root)
+    )
 
 
 def _incidental(name: str) -> bool:
@@ -120,10 +135,18 @@ class Build:
         if not (sources and built):
             return None
         source = max(sources, key=self._changed_at)
-        # --prepare has just run on the head, so it is at fault only if it rebuilt nothing.
-        artefact = (max if self._on_both_sides else min)(built, key=self._changed_at)
-        stale = self._changed_at(artefact) < self._changed_at(source)
-        return findings.StaleArtefact(artefact, source) if stale else None
+        old = sorted(name for name in built if self._changed_at(name) < self._changed_at(source))
+        if not old:
+            return None
+        if not self._on_both_sides:
+            return findings.StaleArtefact(min(old, key=self._changed_at), source)
+        # A build may keep its earlier work on the documents that a change leaves alone. It may
+        # not if its own code changed, or if the change has left no mark on what it built.
+        code = [name for name in sources if name.endswith(_CODE)]
+        rebuilt = {*built} - {*old}
+        if code or all(filecmp.cmp(self._base / n, self._head / n, shallow=False) for n in rebuilt):
+            return findings.LeftoverKept(old[0], next(iter(code), source))
+        return None
 
     def _changed_at(self, name: str) -> int:
         """A deleted file has left its mark on its folder."""

@@ -8,6 +8,7 @@ from attrs import evolve, field, frozen
 from multivon_report.core.analysis.drift import lock_drift
 from multivon_report.core.analysis.evidence import JobFacts
 from multivon_report.core.analysis.plan import Plan
+from multivon_report.core.audit.impact import looks_inert
 from multivon_report.core.model.audit import AuditScope
 from multivon_report.core.model.findings import Finding
 from multivon_report.core.model.report import (
@@ -21,7 +22,7 @@ from multivon_report.core.model.text import shorten
 from multivon_report.core.model.trial_log import TrialLog
 from multivon_report.core.redaction.masking import mask
 from multivon_report.core.redaction.withholding import excerpt
-from multivon_report.core.render.words import quote
+from multivon_report.core.render.words import count, quote
 from multivon_report.core.runner.traffic.budget import UNOBSERVED
 from multivon_report.core.sampling.first_pass import first_pass
 from multivon_report.core.sampling.follow_up import follow_up as follow_up_runs
@@ -110,11 +111,27 @@ def _staleness(testbed: Testbed) -> Staleness | None:
     return Staleness(text, *map(scanned.counts.get, ("changed", "added", "removed")))
 
 
+def _sharing_note(testbed: Testbed) -> Iterator[str]:
+    """Sharing a file hides any change to what builds it."""
+    inputs, used = testbed.inputs, testbed.head.files.read
+    if not (inputs.settings.shared_files and inputs.source.suite):
+        return
+    unused = sorted(name for name in testbed.worlds.edits.files - used if not looks_inert(name))
+    if unused and (shared := testbed.worlds.shared_files()):
+        name = os.path.relpath(shared[0], inputs.settings.home or inputs.root)
+        others = f" and {count(len(shared) - 1, 'other file')}" if len(shared) > 1 else ""
+        yield (
+            f"Both sides read the same {quote(name)}{others}. If a changed file such as "
+            f"{quote(unused[0])} builds that, its effect was not compared: use `--prepare`."
+        )
+
+
 def _notes(testbed: Testbed, spend: Spend) -> Iterator[str]:
     inputs = testbed.inputs
     same_commit = inputs.source.suite and inputs.source.baseline.commit == inputs.commit
     if same_commit and not testbed.worlds.edits.files:
         yield "The baseline is this very commit, unedited. Choose another with `--baseline`."
+    yield from _sharing_note(testbed)
     for model in sorted(testbed.head.refused_models - testbed.base.refused_models):
         yield (
             f"The provider refused requests of the head for {quote(excerpt(model))}. "

@@ -102,7 +102,10 @@ class Testbed:
             error = (
                 NoSuite if self.head.load_failure and self.head.load_failure.no_suite else UserError
             )
-            raise error(f"Cannot load the suite {path}: {excerpt(self.head.failure)}.")
+            step = "prepare" if self.head.failure.startswith("--prepare") else "load"
+            raise error(
+                f"Cannot {step} the suite {path}: {excerpt(self.head.failure).rstrip('.')}."
+            )
         plan = self.plan()
         for part, items in (("cases", plan.head.cases), ("evaluators", plan.head.evaluators)):
             if not items:
@@ -119,9 +122,7 @@ class Testbed:
 
     def load_baseline(self) -> Plan:
         """The whole plan. It has no base if the baseline cannot load."""
-        settings = self.inputs.settings
-        # Only a run of the setup shows whether the head's artefacts are up to date.
-        if self._runnable and (settings.baseline_setup or not self.stored):
+        if self._runnable and (self.worlds.may_be_stale or not self.stored):
             (self._open if self.stored else self._load)([Side.BASELINE])
         plan = self.plan()
         if plan.base is None:

@@ -42,6 +42,11 @@ class Worlds:
         self.interpreters = {Side.HEAD: head, Side.BASELINE: base}
         self._changed = inputs.changed_since(inputs.diff_base)
         self._checkouts: dict[Side, Checkout] = {}
+        # Only a run of the baseline's setup shows whether the head's artefacts are up to date.
+        self.may_be_stale = bool(
+            settings.baseline_setup
+            or (settings.prepare and self._changed and ignored_files.has_leftovers(inputs.root))
+        )
 
     @cached_property
     def _pins(self) -> list[PinChange]:

@@ -42,11 +42,13 @@ def describe_case(case: Any, tree: Tree, recorded: bool) -> CaseData:
     metadata = fields.pop("metadata", None) or {}
     metadata = {k: v for k, v in metadata.items() if k not in _BOOKKEEPING_METADATA}
     encode = Encoder(tree).encode
-    question = digest([{name: encode(value) for name, value in fields.items()}, media])[:24]
+    encoded = {name: encode(value) for name, value in fields.items()}
+    question = digest([encoded, media])[:24]
     return {
         "digest": _engine_digest(case, tree),
         "question": question,
         "content": digest([question, encode(metadata)])[:24] if metadata else question,
+        "task": digest([{**encoded, "context": True}, media])[:24] if case.context else question,
         "id": str(case.case_id or ""),
         "input": tree.neutral(str(case.input)),
         "expected": str(case.expected_output or ""),

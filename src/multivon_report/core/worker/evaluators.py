@@ -6,13 +6,14 @@ import dataclasses
 import inspect
 import os
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 import multivon_eval
 from multivon_eval.lockfile import fingerprint_evaluator
 
 from . import engine_private
-from .fingerprint import Encoder, digest
+from .fingerprint import Encoder, digest, without_local_names
 from .paths import Tree
 from .protocol import EvaluatorData
 
@@ -106,6 +107,9 @@ class _Parts(Encoder):
         for module, syntax in self.late_imports(function):
             self._waiting.append((True, f"import of {module}", syntax))
         return super()._function_parts(function)
+
+    def _written_as(self, code: Any) -> Iterator[Any]:
+        return map(without_local_names, super()._written_as(code))
 
     def digests(self, shared: bool) -> dict[str, str]:
         return {

@@ -14,7 +14,7 @@ import inspect
 import json
 import re
 import types
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -51,10 +51,24 @@ def _nodes(code: types.CodeType) -> Iterator[_Definition]:
             yield node
 
 
-def _source(code: types.CodeType) -> list[str]:
+def without_local_names(definition: _Definition) -> _Definition:
+    """A copy whose variables are numbered. Parameters keep their names, which callers may use."""
+    definition = copy.deepcopy(definition)
+    nodes = list(ast.walk(definition))
+    kept = {node.arg for node in nodes if isinstance(node, ast.arg)}
+    kept |= {name for n in nodes if isinstance(n, (ast.Global, ast.Nonlocal)) for name in n.names}
+    names = [node for node in nodes if isinstance(node, ast.Name) and node.id not in kept]
+    assigned = dict.fromkeys(name.id for name in names if isinstance(name.ctx, ast.Store))
+    numbers = {name: str(number) for number, name in enumerate(assigned)}
+    for name in names:
+        name.id = numbers.get(name.id, name.id)
+    return definition
+
+
+def _source(definitions: Iterable[_Definition]) -> list[str]:
     """Without comments, docstring or layout, none of which changes a verdict."""
     found = []
-    for bare in map(copy.copy, _nodes(code)):
+    for bare in map(copy.copy, definitions):
         if not isinstance(bare, ast.Lambda) and ast.get_docstring(bare) is not None:
             bare.body = bare.body[1:]
         found.append(digest(_syntax(bare)))
@@ -195,4 +209,7 @@ class Encoder:
                 if self._follows(name, cell.cell_contents):
                     closed_over[name] = cell.cell_contents
         defaults = [function.__defaults__, function.__kwdefaults__]
-        return [_source(function.__code__), used, closed_over, defaults]
+        return [_source(self._written_as(function.__code__)), used, closed_over, defaults]
+
+    def _written_as(self, code: types.CodeType) -> Iterator[Any]:
+        return _nodes(code)

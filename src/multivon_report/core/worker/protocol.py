@@ -22,6 +22,7 @@ class CaseData(TypedDict):
     digest: str
     question: str
     content: str
+    task: str
     packed: str  # for the other side's worker; empty if it cannot travel
     id: str
     input: str
