@@ -218,7 +218,7 @@ def _notes(evidence: Evidence, verdict: Verdict) -> Iterator[Finding]:
         failing = sum(FAILED in runs.answers + "".join(map(runs.outcomes, ids)) for runs in alone)
         yield findings.CasesUnpaired(len(alone), failing)
     if verdict is not Verdict.INCONCLUSIVE:
-        yield from _failing_on_both_sides(comparison)
+        yield from dict.fromkeys(_failing_on_both_sides(comparison))  # once for both definitions
     erring = [t for trials in comparison.head_trials.values() for t in trials if not t.complete]
     if erring and verdict is not Verdict.INCONCLUSIVE:
         first = erring[0]
