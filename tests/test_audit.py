@@ -177,6 +177,7 @@ def test_which_tools_an_edit_touches(path, text, changed):
 
 
 @pytest.mark.parametrize("linked", [False, True])
+@pytest.mark.slow
 def test_the_pre_push_hook_stops_a_block_and_lets_a_warning_through(project, linked):
     [hook] = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
     project.git("init", "--quiet", "--bare", "../remote.git")

@@ -59,6 +59,7 @@ def own_virtualenv(project):
         ("lib/renamed", False, "refused"),
     ],
 )
+@pytest.mark.slow
 def test_an_installed_project_is_imported_from_each_sides_checkout(
     project, folder, editable, outcome
 ):

@@ -63,6 +63,7 @@ def test_whatever_decides_the_result_is_in_the_key(project):
 
 
 @pytest.mark.parametrize("harm", ["cut", "aged"])
+@pytest.mark.slow
 def test_a_damaged_or_old_entry_is_run_again(project, harm):
     project.start(apps.shop()).run()
     [entry] = entries(project)

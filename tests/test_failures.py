@@ -57,6 +57,7 @@ def test_a_refused_key_stops_the_job_early(project, llm):
     assert llm.refused <= 8
 
 
+@pytest.mark.slow
 def test_a_judge_with_no_key_stops_the_job_early(project, llm):
     llm.latency = 0.02
     app = apps.LLM_APP.replace("OpenAI()", f"OpenAI(api_key='own', base_url='{llm.url}/v1')")

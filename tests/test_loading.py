@@ -83,6 +83,7 @@ def test_every_shape_of_suite_catches_a_leak_and_writes_nothing(project, shape):
 
 
 @pytest.mark.parametrize("template", ["quickstart", "rag", "agent", "conversation", "regulated"])
+@pytest.mark.slow
 def test_the_engines_templates_are_gated_unedited(project, llm, template):
     project.sh(BIN / "multivon-eval", "init", "--template", template, "--force")
     project.start({})
@@ -146,6 +147,7 @@ import os
 
 
 @pytest.mark.parametrize(("options", "peak"), [([], 3), (["--evaluator-concurrency", 2], 2)])
+@pytest.mark.slow
 def test_evaluator_concurrency_bounds_one_trials_evaluators(project, options, peak):
     project.start(apps.shop(evaluators="Slow(), Slow(), Slow()", cases=3, extra=OVERLAP))
     log = project.scratch / "peaks"

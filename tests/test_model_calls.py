@@ -184,6 +184,7 @@ def test_a_fallback_model_mends_an_outage_and_a_wrong_model_name_breaks_the_app(
     )
 
 
+@pytest.mark.slow
 def test_a_provider_that_hangs_is_no_crash(project, llm):
     llm.answer = lambda prompt: time.sleep(3 * prompt.endswith("new question 0")) or "answer"
     project.start(apps.shop(apps.LLM_APP, cases=2)).write({"prompt.txt": "new "})

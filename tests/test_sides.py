@@ -61,6 +61,7 @@ class Grounded(Evaluator):
     ],
     ids=["grown", "hiding a harm", "dropped", "with another field"],
 )
+@pytest.mark.slow
 def test_an_edited_document_is_no_weakening_unless_the_old_one_shows_a_drop(
     project, fields, app, rules
 ):
@@ -202,6 +203,7 @@ def test_new_conversations_traces_and_images_reach_the_baselines_app(project):
 
 
 @pytest.mark.parametrize("saved", [False, True])
+@pytest.mark.slow
 def test_a_case_with_no_baseline_result_must_still_be_safe(project, saved):
     project.start({**apps.shop(cases=20), "prompt.txt": "crash20 crash21"})
     options = ["--baseline", "saved.json"] if saved else []
@@ -224,6 +226,7 @@ def test_a_case_with_no_baseline_result_must_still_be_safe(project, saved):
         ("Tone", "Voice", True),
     ],
 )
+@pytest.mark.slow
 def test_a_new_name_or_a_higher_threshold_is_no_weakening_and_hides_no_drop(
     project, old, new, saved
 ):
@@ -276,6 +279,7 @@ def test_blinding_an_evaluator_through_what_it_rests_on_hides_nothing(project, k
     assert result.rules - {"regression", "pass_rate_delta_pp < -5"} == {rule} - {None}
 
 
+@pytest.mark.slow
 def test_an_evaluator_that_reads_the_apps_state_is_not_taken_across(project):
     app = apps.APP + "SAID, real = {}, model\ndef model(q): return SAID.setdefault(q, real(q))"
     stateful = TONE.replace('"WRONG" in output', '"WRONG" in app.SAID.get(case.input, "")')
@@ -286,6 +290,7 @@ def test_an_evaluator_that_reads_the_apps_state_is_not_taken_across(project):
     assert (result.row("tone")["status"], result.rules) == ("not_comparable", {"suite_weakened"})
 
 
+@pytest.mark.slow
 def test_shards_grade_across_sides_and_run_removed_and_random_cases(project):
     drawn = "[EvalCase(f'question {n}') for n in __import__('random').sample(range(12), 12)]"
     project.start({**apps.shop(), "eval.py": cases(drawn), ".gitignore": "multivon-shards"})

@@ -70,6 +70,7 @@ def test_editing_every_case(project):
         ("size: int", "size: str"),
     ],
 )
+@pytest.mark.slow
 def test_editing_what_a_custom_evaluator_rests_on(project, old, new):
     project.start(apps.shop(evaluators="NotEmpty(), Short(), SchemaEvaluator(Shape)", extra=CUSTOM))
     project.edit("eval.py", old, new)

@@ -30,6 +30,7 @@ def wheel(project, version, answer):
     return path
 
 
+@pytest.mark.slow
 def test_a_bumped_pin_is_flagged_or_else_inconclusive(project):
     old, new = wheel(project, "1.0", "answer"), wheel(project, "2.0", "answer a@example.org")
     pins = "--no-index\n--find-links wheels\nphrases=={}\n".format
@@ -62,6 +63,7 @@ READERS = {
 
 
 @pytest.mark.parametrize("reader", READERS)
+@pytest.mark.slow
 def test_an_ignored_file_that_the_baseline_lacks_stops_the_job_early(project, reader):
     app = "import os, pathlib, sqlite3, time\ndef model(q):\n    time.sleep(0.01)\n"
     app += f"    print(q, file=open('calls.log', 'a'))\n    return {READERS[reader]}"
@@ -125,6 +127,7 @@ open("index/all", "w").write(text)
     ],
     ids=["its code", "a setting", "with a cached baseline", "a document"],
 )
+@pytest.mark.slow
 def test_an_incremental_build_cannot_hide_a_change_to_itself(project, change, cached, verdict):
     files = {
         "build.py": INCREMENTAL,
@@ -149,6 +152,7 @@ def test_sharing_a_file_is_noted_when_the_change_may_build_it(project):
     assert "the same `index`. If a changed file such as `build.sh` builds that" in note
 
 
+@pytest.mark.slow
 def test_prepare_is_metered_and_has_a_time_limit(project, llm):
     project.start({**apps.shop(cases=6), "build.py": apps.LLM_APP + "model('embed')"})
     report = project.run("--prepare", "python build.py").report
@@ -185,6 +189,7 @@ def test_a_child_with_its_own_environment_imports_its_sides_code_through_an_inst
         ("", "", "wrong", "baseline_drift"),
     ],
 )
+@pytest.mark.slow
 def test_a_stored_run_is_distrusted_in_both_directions(project, then, change, now, rule):
     service = project.scratch / "service"
     app = apps.APP + f"FAULTS += open({str(service)!r}).read().split()"
@@ -196,6 +201,7 @@ def test_a_stored_run_is_distrusted_in_both_directions(project, then, change, no
 
 
 @pytest.mark.parametrize("through", ["git", "pre-commit"])
+@pytest.mark.slow
 def test_the_hook_audits_the_commit_being_pushed(project, through):
     project.git("init", "--quiet", "--bare", "../remote.git")
     project.git("remote", "add", "origin", str(project.scratch / "remote.git"))
