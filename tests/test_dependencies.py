@@ -1,7 +1,6 @@
 import hashlib
 import json
 import os
-import shutil
 import subprocess
 import sys
 import time
@@ -21,12 +20,15 @@ from multivon_report.core.dependencies.overlay import Overlay, overlay_for
 from multivon_report.core.dependencies.pins import changed_pins
 from multivon_report.core.git.repository import Repo
 from multivon_report.core.model.suite import Side
+from tests.support.tools import program
 
 BASE, HEAD = Side.BASELINE, Side.HEAD
 REQUIREMENTS = "requirements.txt"
 LOCAL = "--no-index\n-f wheels\n"
-UV = shutil.which("uv")
-needs_uv = pytest.mark.skipif(not UV, reason="uv is not installed")
+
+
+def installer(tool):
+    return program("uv") if tool == "uv" else tool
 
 
 class Shop:
@@ -294,9 +296,9 @@ def test_a_later_requirement_replaces_an_earlier_choice(shop):
     assert shop.overlaid(BASE) == ["leaf-1", "middle-1", "tone-1"]
 
 
-@pytest.mark.parametrize("tool", ["absent", pytest.param("uv", marks=needs_uv)])
+@pytest.mark.parametrize("tool", ["absent", "uv"])
 def test_a_forked_lock_gives_this_platforms_versions(shop, monkeypatch, tool):
-    monkeypatch.setenv("UV", tool)
+    monkeypatch.setenv("UV", installer(tool))
     digest = hashlib.sha256(shop.wheel("tone", "1", "helper").read_bytes()).hexdigest()
     shop.wheel("helper", "1")
     shop.wheel("helper", "2")
@@ -324,7 +326,7 @@ def test_a_fork_with_the_releases_version_number_is_told_apart(shop):
     assert (shop.overlaid(BASE), shop.overlaid(HEAD)) == (["tone-1"], [])
 
 
-@pytest.mark.parametrize("tool", ["absent", pytest.param("uv", marks=needs_uv)])
+@pytest.mark.parametrize("tool", ["absent", "uv"])
 def test_a_locks_private_index_gets_its_credentials(shop, monkeypatch, tool):
     class Private(SimpleHTTPRequestHandler):
         def send_head(self):
@@ -339,7 +341,7 @@ def test_a_locks_private_index_gets_its_credentials(shop, monkeypatch, tool):
     Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
     address = f"http://127.0.0.1:{server.server_port}"
     for name, value in {
-        "UV": tool,
+        "UV": installer(tool),
         "UV_OFFLINE": "0",
         "UV_DEFAULT_INDEX": f"{address}/empty",
         "PIP_NO_INDEX": "0",

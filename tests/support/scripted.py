@@ -102,7 +102,7 @@ class ScriptedWorker:
     def _described(self):
         script = self.script
         cases = [
-            dict.fromkeys(("digest", "question", "content", "packed", "input"), case)
+            dict.fromkeys(("digest", "question", "content", "task", "packed", "input"), case)
             | {"id": "", "expected": "", "tags": [], "tools": []}
             for case in script.cases
         ]

@@ -21,7 +21,8 @@ def need(found, what):
 
 
 def program(name):
-    folders = [TOOLS / "conda" / "bin", TOOLS / "node_modules" / ".bin", os.environ["PATH"]]
+    ours = (TOOLS / folder for folder in ("conda/bin", "node_modules/.bin", "uv/bin"))
+    folders = [*ours, os.environ["PATH"]]
     return need(shutil.which(name, path=os.pathsep.join(map(str, folders))), name)
 
 
