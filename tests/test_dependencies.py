@@ -27,7 +27,7 @@ REQUIREMENTS = "requirements.txt"
 LOCAL = "--no-index\n-f wheels\n"
 
 
-def installer(tool):
+def uv_setting(tool):
     return program("uv") if tool == "uv" else tool
 
 
@@ -298,7 +298,7 @@ def test_a_later_requirement_replaces_an_earlier_choice(shop):
 
 @pytest.mark.parametrize("tool", ["absent", "uv"])
 def test_a_forked_lock_gives_this_platforms_versions(shop, monkeypatch, tool):
-    monkeypatch.setenv("UV", installer(tool))
+    monkeypatch.setenv("UV", uv_setting(tool))
     digest = hashlib.sha256(shop.wheel("tone", "1", "helper").read_bytes()).hexdigest()
     shop.wheel("helper", "1")
     shop.wheel("helper", "2")
@@ -341,7 +341,7 @@ def test_a_locks_private_index_gets_its_credentials(shop, monkeypatch, tool):
     Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
     address = f"http://127.0.0.1:{server.server_port}"
     for name, value in {
-        "UV": installer(tool),
+        "UV": uv_setting(tool),
         "UV_OFFLINE": "0",
         "UV_DEFAULT_INDEX": f"{address}/empty",
         "PIP_NO_INDEX": "0",

@@ -104,7 +104,7 @@ def scenarios(seeds):
 
 
 class _Worlds:
-    edits, changed_packages = Edits(), ()
+    edits, changed_packages, may_be_stale = Edits(), (), False
 
     def checkout(self, side):
         return checkout("head" if side is Side.HEAD else "base")
