@@ -1,12 +1,8 @@
 """The real frameworks, from a virtualenv of their own, against the stand-in."""
 
-import time
-
 import pytest
 
-from tests.support import apps
-from tests.support.clients import CHAT, check_client
-from tests.support.server import Reply
+from tests.support.clients import CHAT, check_client, check_own_errors
 from tests.support.tools import TOOLS, need
 
 AIOHTTP = """
@@ -103,12 +99,5 @@ async def model(question):
         print(question, type(error).__name__, file=open(os.environ["ERRORS"], "a"), flush=True)
     return "Sorry"
 """
-    llm.refuse = lambda _, prompt: Reply(500, {}) if prompt.endswith("1") else None
-    llm.answer = lambda _: time.sleep(1) or "Too late"
-    errors = project.scratch / "errors"
-    project.start(apps.shop(CHAT + app, evaluators="NotEmpty()", cases=3))
-    result = project.run("--runs-per-case", 1, "--python", python, env={"ERRORS": str(errors)})
-    assert (result.verdict, result.report["pass_rate"]) == ("INCONCLUSIVE", None)
     names = ("ClientConnectorError", "ClientResponseError", "TimeoutError")
-    expected = {f"question {n} {name}" for n, name in enumerate(names)}
-    assert expected <= set(errors.read_text().splitlines())
+    check_own_errors(project, llm, app, names, "--python", python)

@@ -1,13 +1,12 @@
 """Clients that do not use httpx get the same metering, limits, outages and replay."""
 
 import ssl
-import time
 
 import pytest
 import trustme
 
 from tests.support import apps
-from tests.support.clients import CHAT, check_client
+from tests.support.clients import CHAT, check_client, check_own_errors
 from tests.support.llm import Llm
 from tests.support.server import Reply
 
@@ -93,14 +92,7 @@ def model(question):
         print(question, type(error).__name__, file=open(os.environ["ERRORS"], "a"), flush=True)
     return "Sorry"
 """
-    llm.refuse = lambda _, prompt: Reply(500, {}) if prompt.endswith("1") else None
-    llm.answer = lambda _: time.sleep(1) or "Too late"
-    errors = project.scratch / "errors"
-    project.start(apps.shop(CHAT + app, evaluators="NotEmpty()", cases=3))
-    result = project.run("--runs-per-case", 1, env={"ERRORS": str(errors)})
-    assert (result.verdict, result.report["pass_rate"]) == ("INCONCLUSIVE", None)
-    expected = {"question 0 URLError", "question 1 HTTPError", "question 2 TimeoutError"}
-    assert expected <= set(errors.read_text().splitlines())
+    check_own_errors(project, llm, app, ("URLError", "HTTPError", "TimeoutError"))
 
 
 @pytest.mark.slow

@@ -1,5 +1,7 @@
 """What must hold for every client that an app may reach a model through."""
 
+import time
+
 import pytest
 
 from tests.support import apps
@@ -79,3 +81,15 @@ def check_client(project, llm, app, cases, *options):
     # No pass rate: not one apology was graded.
     assert (outage.verdict, outage.report["pass_rate"]) == ("INCONCLUSIVE", None)
     assert "HTTP 503" in outage.out
+
+
+def check_own_errors(project, llm, app, names, *options):
+    """The app meets no server, a 500 and a timeout, and logs the errors with these names."""
+    llm.refuse = lambda _, prompt: Reply(500, {}) if prompt.endswith("1") else None
+    llm.answer = lambda _: time.sleep(1) or "Too late"
+    errors = project.scratch / "errors"
+    project.start(apps.shop(CHAT + app, evaluators="NotEmpty()", cases=3))
+    result = project.run("--runs-per-case", 1, *options, env={"ERRORS": str(errors)})
+    assert (result.verdict, result.report["pass_rate"]) == ("INCONCLUSIVE", None)
+    expected = {f"question {n} {name}" for n, name in enumerate(names)}
+    assert expected <= set(errors.read_text().splitlines())

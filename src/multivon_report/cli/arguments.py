@@ -91,7 +91,8 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     arguments, unknown = parser.parse_known_args(words)
     if unknown:
         flags = [f"--{name.replace('_', '-')}" for name in vars(arguments)]
-        flags = [flag for flag in flags if flag in parser.format_help()]  # no positional ones
+        help_text = parser.format_help()
+        flags = [flag for flag in flags if flag in help_text]  # no positional ones
         known = flags if unknown[0].startswith("-") else _COMMANDS
         raise UserError(f"Unknown argument {unknown[0]!r}. {choices_hint(unknown[0], known)}")
     for name, value in vars(arguments).items():

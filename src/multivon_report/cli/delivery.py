@@ -32,8 +32,9 @@ def deliver(
             _audit_folder(settings.home or settings.project)
             / f"{report.commit or 'uncommitted'}.json"
         )
-        _write_audit_file(path, audit_json(flattened(report), audit))
-        lines = audit_lines(flattened(report), audit, os.path.relpath(path, settings.home))
+        flat = flattened(report)
+        _write_audit_file(path, audit_json(flat, audit))
+        lines = audit_lines(flat, audit, os.path.relpath(path, settings.home))
         if 0 < report.case_count < audit.suite_size:
             note = f"This audit ran {report.case_count:,} of {count(audit.suite_size, 'case')}."
             report = evolve(report, notes=(*report.notes, note))

@@ -3,9 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from multivon_report.providers.gitlab.notes import MergeRequest
-
-_ONCE: dict[str, Any] = {"obey_rate_limit": False, "max_retries": 0}  # the caller retries
+from multivon_report.providers.gitlab.notes import NO_RETRIES, MergeRequest
 
 
 class Details(NamedTuple):
@@ -30,12 +28,12 @@ class Lookup(MergeRequest):
 
     def details(self) -> Details:
         with self._translated():
-            return _details(self._requests.get(self._address.iid, **_ONCE).attributes)
+            return _details(self._requests.get(self._address.iid, **NO_RETRIES).attributes)
 
     def open_from(self, branch: str) -> list[Details]:
         with self._translated():
             found = self._requests.list(
-                source_branch=branch, state="opened", iterator=True, **_ONCE
+                source_branch=branch, state="opened", iterator=True, **NO_RETRIES
             )
             # A fork may have a branch of the same name.
             return [_details(r.attributes) for r in found if r.source_project_id == r.project_id]
@@ -43,5 +41,5 @@ class Lookup(MergeRequest):
     def merged_as(self, commit: str) -> list[Details]:
         with self._translated():
             project = self._gitlab.projects.get(self._address.project, lazy=True)
-            found: Any = project.commits.get(commit, lazy=True).merge_requests(**_ONCE)
+            found: Any = project.commits.get(commit, lazy=True).merge_requests(**NO_RETRIES)
             return [_details(request) for request in found if request["state"] == "merged"]

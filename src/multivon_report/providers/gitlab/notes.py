@@ -25,7 +25,7 @@ _FIXES = {
     404: f"Check the address (CI_SERVER_URL), and that the token can see the project. {TOKEN_FIX}",
 }
 # The library's own retries wait without bound, and resend a POST that may have worked.
-_NO_RETRIES: dict[str, Any] = {"obey_rate_limit": False, "max_retries": 0}
+NO_RETRIES: dict[str, Any] = {"obey_rate_limit": False, "max_retries": 0}
 
 
 def _origin(url: str) -> tuple[str | None, int]:
@@ -75,13 +75,9 @@ class MergeRequest:
         self._requests = self._gitlab.projects.get(address.project, lazy=True).mergerequests
         self._notes = self._requests.get(address.iid, lazy=True).notes
 
-    def labels(self) -> list[str]:
-        with self._translated():
-            return list(self._requests.get(self._address.iid, **_NO_RETRIES).labels)
-
     def comments(self) -> list[Comment]:
         with self._translated():
-            notes = self._notes.list(iterator=True, per_page=100, **_NO_RETRIES)
+            notes = self._notes.list(iterator=True, per_page=100, **NO_RETRIES)
             return [
                 self._comment(note.attributes)
                 for note in notes
@@ -90,16 +86,16 @@ class MergeRequest:
 
     def own_name(self) -> str:
         with self._translated():
-            user: Any = self._gitlab.http_get("/user", **_NO_RETRIES)
+            user: Any = self._gitlab.http_get("/user", **NO_RETRIES)
             return str(user["id"])
 
     def create(self, body: str) -> Comment:
         with self._translated():
-            return self._comment(self._notes.create({"body": body}, **_NO_RETRIES).attributes)
+            return self._comment(self._notes.create({"body": body}, **NO_RETRIES).attributes)
 
     def update(self, comment: int, body: str) -> Comment:
         with self._translated():
-            return self._comment(self._notes.update(comment, {"body": body}, **_NO_RETRIES))
+            return self._comment(self._notes.update(comment, {"body": body}, **NO_RETRIES))
 
     def _comment(self, note: Mapping[str, Any]) -> Comment:
         page = f"{self._address.project_url}/-/merge_requests/{self._address.iid}"
