@@ -73,6 +73,16 @@ def test_an_edited_document_is_no_weakening_unless_the_old_one_shows_a_drop(
     assert project.write(suite(fields) | app).run("--runs-per-case", 1).rules == rules
 
 
+def test_a_new_context_counts_as_an_edit_if_the_old_one_could_not_be_graded(project):
+    erring = GROUNDED.replace(
+        "        return", "        assert case.context != 'old'\n        return"
+    )
+    source = cases(numbered("context=open('context.txt').read()", 8), "Grounded()", erring)
+    project.start(apps.shop() | {"eval.py": source, "context.txt": "old"})
+    result = project.write({"context.txt": "An answer."}).run("--runs-per-case", 1)
+    assert "suite_weakened" in result.rules
+
+
 def test_what_fails_on_both_sides_is_named(project):
     evaluators = f"{apps.BASIC}, ExactMatch()"
     before, after = (cases(numbered("expected_output='x'", n), evaluators) for n in (8, 9))

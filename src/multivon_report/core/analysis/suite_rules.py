@@ -41,12 +41,16 @@ def weakenings(evidence: Evidence) -> list[Finding]:
 
 
 def _with_new_documents(evidence: Evidence) -> int:
-    """Cases whose context alone follows an edit outside the suite, and whose old form ran too."""
+    """Cases whose context alone changed, outside the suite file, and whose old form was graded."""
     plan = evidence.comparison.plan
     if plan.head.path in plan.edits.files:
         return 0
-    tried = (runs.pair.base for runs in evidence.comparison.former)
-    tasks = {case.key: case.task for case in tried if case.task}
+    graded = (
+        runs.pair.base
+        for runs in evidence.comparison.former
+        if runs.base and all(trial.complete for trial in (*runs.base, *runs.head))
+    )
+    tasks = {case.key: case.task for case in graded if case.task}
     return sum(tasks.get(pair.base.key) == pair.head.task for pair in plan.cases.edited)
 
 
